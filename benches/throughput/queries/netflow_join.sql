@@ -1,0 +1,20 @@
+-- Bytes per customer: each flow is matched to the lease that held its address and port at that time.
+CREATE TABLE netflow (
+  NETFLOW_DATETIME STRING, SOURCE_ADDRESS STRING, SOURCE_PORT BIGINT, IN_BYTES BIGINT
+) WITH (${input:netflow}, 'format' = 'json');
+
+CREATE TABLE cdr (
+  CUSTOMER_ID STRING, PRIVATE_IP STRING, START_REAL_PORT BIGINT, END_REAL_PORT BIGINT, START_DATETIME STRING,
+  END_DATETIME STRING
+) WITH (${input:cdr}, 'format' = 'json');
+
+CREATE TABLE sink (
+  CUSTOMER_ID STRING, total_bytes BIGINT
+) WITH ('connector' = 'blackhole');
+
+INSERT INTO sink
+SELECT c.CUSTOMER_ID, SUM(n.IN_BYTES)
+FROM netflow n JOIN cdr c ON n.SOURCE_ADDRESS = c.PRIVATE_IP
+WHERE n.SOURCE_PORT > c.START_REAL_PORT AND n.SOURCE_PORT < c.END_REAL_PORT
+  AND n.NETFLOW_DATETIME > c.START_DATETIME AND n.NETFLOW_DATETIME < c.END_DATETIME
+GROUP BY c.CUSTOMER_ID;

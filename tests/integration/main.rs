@@ -1,0 +1,4 @@
+//! Tests that start the real server and use it as a client does. They are one binary, so that they are linked once.
+
+mod conformance;
+mod support;

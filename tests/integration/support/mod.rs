@@ -1,0 +1,51 @@
+//! What an end-to-end test needs: Kafka, a server and a client. Everything here panics on what it does not expect.
+
+mod client;
+mod follower;
+mod kafka;
+mod message;
+mod scratch;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Client, describe};
+pub use kafka::Kafka;
+pub use message::Message;
+pub use server::Server;
+
+/// How long any one step may take. It is generous, since only a failing test waits that long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits until `condition` holds.
+pub async fn eventually<F: Future<Output = bool>>(mut condition: impl FnMut() -> F) {
+    let start = Instant::now();
+    while !condition().await {
+        assert!(start.elapsed() < PATIENCE, "the condition did not come to hold in {PATIENCE:?}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+/// The statements of a script, each of which ends at a `;` that ends a line.
+pub fn statements(script: &str) -> Vec<String> {
+    let mut statements = Vec::new();
+    let mut current = String::new();
+    for line in script.split_inclusive('\n') {
+        match line.trim_end().strip_suffix(';') {
+            Some(last_line) => statements.push(std::mem::take(&mut current) + last_line),
+            None => current += line,
+        }
+    }
+    statements.push(current);
+    statements.iter().map(|statement| statement.trim().to_owned()).filter(|statement| !statement.is_empty()).collect()
+}
+
+async fn in_time<T>(what: &str, future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("waited {PATIENCE:?} for: {what}"))
+}
+
+/// A row as tests spell it: `1|NULL|text`.
+fn row_text<T: AsRef<str>>(values: impl Iterator<Item = Option<T>>) -> String {
+    let values: Vec<_> = values.collect();
+    values.iter().map(|value| value.as_ref().map_or("NULL", T::as_ref)).collect::<Vec<_>>().join("|")
+}
