@@ -1,0 +1,173 @@
+//! Debezium's envelope, and the changes that each operation makes.
+
+use std::sync::LazyLock;
+
+use arrow::array::ArrayRef;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rillway_udfs::Type;
+
+use super::schema::Schema;
+use crate::change::Op;
+use crate::error::{Code, Error, Result};
+use crate::format::DecodeRequest;
+use crate::format::envelope::images::{Image, Images};
+use crate::format::envelope::metadata::{Metadata, MetadataColumn};
+use crate::format::json::read::{Context, Failure, Records};
+use crate::format::json::syntax::{Cursor, Keys, Node, Pattern, excerpt};
+
+const MEMBERS: [&str; 7] = ["before", "after", "op", "ts_ms", "source", "schema", "payload"];
+const BEFORE: usize = 0;
+const AFTER: usize = 1;
+const OP: usize = 2;
+const TS_MS: usize = 3;
+const SOURCE: usize = 4;
+const SCHEMA: usize = 5;
+const PAYLOAD: usize = 6;
+
+pub fn metadata() -> impl Iterator<Item = Metadata> {
+    let declared = [
+        ("schema", Type::STRING, SCHEMA, None),
+        ("ingestion-timestamp", Type::TimestampLtz(3), TS_MS, None),
+        ("source.timestamp", Type::TimestampLtz(3), SOURCE, Some("ts_ms")),
+        ("source.database", Type::STRING, SOURCE, Some("db")),
+        ("source.schema", Type::STRING, SOURCE, Some("schema")),
+        ("source.table", Type::STRING, SOURCE, Some("table")),
+        ("source.properties", Type::map(Type::STRING, Type::STRING), SOURCE, None),
+    ];
+    declared.into_iter().map(|(key, of, member, field)| Metadata { key, of, member, field })
+}
+
+/// What stands for a large value that an update left alone: in text, in bytes, and in an array of integers.
+static PLACEHOLDERS: LazyLock<[Pattern; 3]> = LazyLock::new(|| {
+    let text = "__debezium_unavailable_value";
+    let integers = format!("{:?}", text.as_bytes()).replace(' ', "");
+    [format!("\"{text}\""), format!("\"{}\"", BASE64_STANDARD.encode(text)), integers]
+        .map(|json| Pattern::new(json.as_bytes()))
+});
+
+pub struct Events {
+    /// For a message's own object, and for its payload.
+    keys: [Keys; 2],
+    schema: Schema,
+    images: Images,
+    metadata: Vec<MetadataColumn>,
+}
+
+#[derive(Default)]
+struct Event<'a> {
+    before: Option<Image<'a>>,
+    after: Option<Image<'a>>,
+    /// The texts of the other members.
+    members: [Option<&'a [u8]>; MEMBERS.len()],
+}
+
+impl Events {
+    pub fn new(request: &DecodeRequest) -> Result<Self> {
+        let column = |key: &&str| {
+            let found = metadata().find(|metadata| metadata.key == *key).map(MetadataColumn::new);
+            found.ok_or_else(|| Code::Internal.with(format!("debezium-json has no metadata '{key}'")))
+        };
+        let metadata = request.metadata.iter().map(column).collect::<Result<_>>()?;
+        let mut images = Images::new(request);
+        let schema = Schema::absent(&mut images.row);
+        Ok(Events { keys: [Keys::new(MEMBERS), Keys::new(MEMBERS)], schema, images, metadata })
+    }
+
+    fn read_members<'a>(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        in_payload: bool,
+        event: &mut Event<'a>,
+        context: &mut Context,
+    ) -> Result<()> {
+        let level = usize::from(in_payload);
+        let mut key = self.keys[level].open(cursor)?;
+        while self.keys[level].advance(cursor, &mut key)? {
+            let has_schema = event.members[SCHEMA].is_some();
+            match key {
+                BEFORE | AFTER => {
+                    if !has_schema {
+                        self.schema.forget(&mut self.images.row);
+                    }
+                    // Under a primary key, only the key of an old row matters.
+                    let is_whole = key == AFTER || !self.images.has_primary_key();
+                    context.placeholders = if is_whole { &*PLACEHOLDERS } else { &[] };
+                    let image = self.images.read(cursor, context);
+                    context.placeholders = &[];
+                    *(if key == AFTER { &mut event.after } else { &mut event.before }) = image?;
+                }
+                SCHEMA if !in_payload => event.members[key] = Some(self.schema.read(cursor, &mut self.images.row)?),
+                PAYLOAD if !in_payload && has_schema && cursor.peek() == b'{' => {
+                    self.read_members(cursor, true, event, context)?;
+                }
+                OP | TS_MS | SOURCE | PAYLOAD => event.members[key] = Some(cursor.value()?),
+                _ => cursor.skip_value()?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns the event's images into changes, and returns their number.
+    fn apply(&mut self, event: &Event, context: &mut Context) -> Result<usize, Failure> {
+        let op = event.members[OP].ok_or_else(|| bad("the Debezium event has no \"op\""))?;
+        let after = || event.after.ok_or_else(|| bad("the Debezium event has no \"after\" image"));
+        let before = event.before.filter(|image| !image.lacks_key);
+        let is_keyed = self.images.has_primary_key();
+        let changes: &[_] = match (Node(op).text(&mut context.scratch).unwrap_or_default(), before) {
+            (b"c" | b"r", _) => &[(Op::Insert, after()?)],
+            (b"u", Some(before)) => &[(Op::UpdateBefore, before), (Op::UpdateAfter, after()?)],
+            (b"u", None) if is_keyed => &[(Op::UpdateAfter, after()?)],
+            (b"d", Some(before)) => &[(Op::Delete, before)],
+            (b"u" | b"d", None) => return Err(no_old_row(is_keyed).into()),
+            (b"t", _) => {
+                let error = bad("cannot apply a Debezium truncate event").hint("start reading after this message");
+                return Err(if is_keyed { Failure::Fatal(error) } else { Failure::Skippable(error) });
+            }
+            _ => return Err(bad(&format!("unknown Debezium operation {}", excerpt(op))).into()),
+        };
+        Ok(self.images.settle(changes, context)?)
+    }
+}
+
+fn bad(message: &str) -> Error {
+    Code::BadData.with(message)
+}
+
+fn no_old_row(is_keyed: bool) -> Error {
+    let (message, remedy) = if is_keyed {
+        ("the Debezium delete has no \"before\" image that holds the primary key", "")
+    } else {
+        ("the Debezium event has no \"before\" image", "declare the table's PRIMARY KEY, or ")
+    };
+    bad(message)
+        .hint(format!("{remedy}have the database log old rows: in Postgres, ALTER TABLE … REPLICA IDENTITY FULL"))
+}
+
+impl Records for Events {
+    fn read(&mut self, cursor: &mut Cursor, _row: usize, context: &mut Context) -> Result<usize, Failure> {
+        let mut event = Event::default();
+        self.read_members(cursor, false, &mut event, context)?;
+        // A payload that came first has waited for its schema.
+        if let (Some(payload @ [b'{', ..]), None) = (event.members[PAYLOAD], event.members[OP]) {
+            self.read_members(&mut Cursor::new(payload), true, &mut event, context)?;
+        }
+        let rows = self.apply(&event, context)?;
+        for column in &mut self.metadata {
+            column.push(event.members[column.metadata.member], rows, context)?;
+        }
+        Ok(rows)
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.images.truncate(rows);
+        self.metadata.iter_mut().for_each(|column| column.truncate(rows));
+    }
+
+    fn finish(&mut self, rows: usize) -> Result<(Vec<ArrayRef>, Option<Vec<Op>>)> {
+        let (mut columns, ops) = self.images.finish(rows)?;
+        for column in &mut self.metadata {
+            columns.push(column.finish()?);
+        }
+        Ok((columns, Some(ops)))
+    }
+}

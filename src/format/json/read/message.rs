@@ -1,0 +1,161 @@
+//! Finds the objects in a message, and undoes or skips a message that is bad.
+
+use arrow::array::ArrayRef;
+
+use super::Context;
+use super::row::Row;
+use crate::change::Op;
+use crate::error::{Code, Error, Result};
+use crate::format::json::syntax::Cursor;
+use crate::format::{Decoded, Decoder};
+
+/// What a format makes of a message's objects.
+pub trait Records: Send {
+    /// Reads the object whose brace was just peeked at into the rows from `row` on, and returns their number.
+    fn read(&mut self, cursor: &mut Cursor, row: usize, context: &mut Context) -> Result<usize, Failure>;
+
+    /// Forgets all but the first `rows` rows, and whatever a failed read left behind.
+    fn truncate(&mut self, rows: usize);
+
+    fn finish(&mut self, rows: usize) -> Result<(Vec<ArrayRef>, Option<Vec<Op>>)>;
+}
+
+pub enum Failure {
+    /// `ignore-parse-errors` drops the message.
+    Skippable(Error),
+    /// The message is sound, and to drop it would leave a wrong table.
+    Fatal(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error.code {
+            Code::BadData | Code::LimitExceeded => Failure::Skippable(error),
+            _ => Failure::Fatal(error),
+        }
+    }
+}
+
+impl Records for Row {
+    #[inline]
+    fn read(&mut self, cursor: &mut Cursor, row: usize, context: &mut Context) -> Result<usize, Failure> {
+        Row::read(self, cursor, row, context)?;
+        Ok(1)
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        Row::truncate(self, rows);
+    }
+
+    fn finish(&mut self, rows: usize) -> Result<(Vec<ArrayRef>, Option<Vec<Op>>)> {
+        Ok((Row::finish(self, rows)?, None))
+    }
+}
+
+pub struct MessageDecoder<R> {
+    records: R,
+    context: Context,
+    /// As of the last whole object.
+    progress: Progress,
+    skipped_messages: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    rows: usize,
+    nulled_fields: u64,
+}
+
+impl<R: Records> MessageDecoder<R> {
+    pub fn new(records: R, context: Context) -> Self {
+        MessageDecoder { records, context, progress: Progress::default(), skipped_messages: 0 }
+    }
+
+    fn read_message(&mut self, message: &[u8]) -> Result<(), Failure> {
+        let text = match message {
+            // A schema registry's prefix, or a byte order mark.
+            [0, _, _, _, _, text @ ..] | [0xef, 0xbb, 0xbf, text @ ..] => text,
+            text => text,
+        };
+        simdutf8::basic::from_utf8(text).map_err(|_| Code::BadData.with("cannot read JSON: invalid UTF-8"))?;
+        let cursor = &mut Cursor::new(text);
+        loop {
+            if cursor.peek() == b'[' {
+                cursor.open()?;
+                let mut is_first = true;
+                while cursor.next_item(b']', std::mem::take(&mut is_first))? {
+                    self.read_object(cursor)?;
+                }
+            } else {
+                self.read_object(cursor)?;
+            }
+            if !more_objects_follow(cursor) {
+                return Ok(());
+            }
+        }
+    }
+
+    #[inline]
+    fn read_object(&mut self, cursor: &mut Cursor) -> Result<(), Failure> {
+        if cursor.peek() != b'{' {
+            return Err(cursor.expected("an object").into());
+        }
+        self.progress.rows += self.records.read(cursor, self.progress.rows, &mut self.context)?;
+        self.progress.nulled_fields = self.context.nulled_fields;
+        Ok(())
+    }
+
+    #[cold]
+    fn recover(&mut self, failure: Failure, before_message: Progress) -> Result<()> {
+        let options = &self.context.options;
+        let outcome = match failure {
+            Failure::Skippable(_) if options.ignore_parse_errors => Ok(()),
+            Failure::Skippable(error) if error.hint.is_none() => {
+                Err(error.hint(options.advice("skip such messages", "ignore-parse-errors", "true")))
+            }
+            Failure::Skippable(error) | Failure::Fatal(error) => Err(error),
+        };
+        // Flink has emitted the objects before the fault by the time it skips the rest.
+        match outcome {
+            Ok(()) => self.skipped_messages += 1,
+            Err(_) => self.progress = before_message,
+        }
+        self.records.truncate(self.progress.rows);
+        self.context.nulled_fields = self.progress.nulled_fields;
+        outcome
+    }
+}
+
+/// Any other text after a value is ignored, as Flink ignores it.
+#[inline]
+fn more_objects_follow(cursor: &mut Cursor) -> bool {
+    if cursor.peek() == b',' {
+        cursor.eat(b",");
+    }
+    match cursor.peek() {
+        b'[' => {
+            let mut ahead = cursor.clone();
+            ahead.eat(b"[") && matches!(ahead.peek(), b'{' | b']')
+        }
+        next => next == b'{',
+    }
+}
+
+impl<R: Records> Decoder for MessageDecoder<R> {
+    fn decode(&mut self, message: Option<&[u8]>) -> Result<usize> {
+        let before = self.progress;
+        if let Some(message @ [_, ..]) = message
+            && let Err(failure) = self.read_message(message)
+        {
+            self.recover(failure, before)?;
+        }
+        Ok(self.progress.rows - before.rows)
+    }
+
+    fn finish(&mut self) -> Result<Decoded> {
+        let Progress { rows, nulled_fields } = std::mem::take(&mut self.progress);
+        self.context.nulled_fields = 0;
+        let (columns, ops) = self.records.finish(rows)?;
+        Ok(Decoded { columns, ops, skipped_messages: std::mem::take(&mut self.skipped_messages), nulled_fields })
+    }
+}

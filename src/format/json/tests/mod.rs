@@ -1,0 +1,5 @@
+mod coercions;
+mod messages;
+mod properties;
+mod random;
+mod writing;

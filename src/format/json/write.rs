@@ -1,0 +1,229 @@
+//! Rows as JSON objects, spelled as Flink spells them.
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryArray, MapArray, StringArray};
+use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow::datatypes::ArrowNativeType;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rillway_udfs::Type;
+use rillway_udfs::text::{Fraction, write_date, write_decimal, write_double, write_float, write_time, write_timestamp};
+use rillway_udfs::types::timestamp_unit;
+
+use super::options::{JsonOptions, NullKeys, TimestampStandard};
+use super::syntax::{needs_escapes, write_number_or_word, write_string, write_stripped};
+use crate::change::Changes;
+use crate::error::{Code, Result};
+use crate::format::Encoder;
+
+/// The texts before and after a row's object.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Wrapping {
+    pub added: [&'static str; 2],
+    pub retracted: [&'static str; 2],
+}
+
+pub struct JsonEncoder {
+    columns: Vec<(String, Type)>,
+    options: JsonOptions,
+    wrapping: Wrapping,
+    /// In the last batch.
+    bytes_per_row: usize,
+}
+
+impl JsonEncoder {
+    pub fn new(columns: &[(String, Type)], options: &JsonOptions, wrapping: Wrapping) -> Self {
+        JsonEncoder { columns: columns.to_vec(), options: options.clone(), wrapping, bytes_per_row: 0 }
+    }
+}
+
+impl Encoder for JsonEncoder {
+    fn encode(&mut self, changes: &Changes) -> Result<LargeBinaryArray> {
+        let write_row = objects(&self.columns, changes.rows.columns(), &self.options);
+        // The room is a guess, which one huge row must not be able to multiply.
+        let mut out = Vec::with_capacity(changes.len() * (self.bytes_per_row + 8).min(4096));
+        let mut ends = Vec::with_capacity(changes.len() + 1);
+        ends.push(0);
+        for row in 0..changes.len() {
+            let [before, after] = if changes.op(row).adds() { self.wrapping.added } else { self.wrapping.retracted };
+            out.extend_from_slice(before.as_bytes());
+            write_row(&mut out, row)?;
+            out.extend_from_slice(after.as_bytes());
+            ends.push(out.len() as i64);
+        }
+        self.bytes_per_row = out.len() / changes.len().max(1);
+        Ok(LargeBinaryArray::try_new(OffsetBuffer::new(ends.into()), out.into(), None)?)
+    }
+}
+
+/// Writes the value of a row that is not NULL.
+type WriteValue<'a> = Box<dyn Fn(&mut Vec<u8>, usize) -> Result<()> + 'a>;
+
+struct Writer<'a> {
+    nulls: Option<&'a NullBuffer>,
+    write_value: WriteValue<'a>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(of: &Type, array: &'a ArrayRef, options: &'a JsonOptions) -> Self {
+        Writer { nulls: array.nulls(), write_value: values(of, array, options) }
+    }
+
+    fn is_null(&self, row: usize) -> bool {
+        self.nulls.is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>, row: usize) -> Result<()> {
+        if !self.is_null(row) {
+            return (self.write_value)(out, row);
+        }
+        out.extend_from_slice(b"null");
+        Ok(())
+    }
+}
+
+fn values<'a>(of: &Type, array: &'a ArrayRef, options: &'a JsonOptions) -> WriteValue<'a> {
+    match *of {
+        Type::Null => scalars(|out, _| out.extend_from_slice(b"null")),
+        Type::Boolean => {
+            let array = array.as_boolean();
+            scalars(|out, row| out.extend_from_slice(if array.value(row) { b"true" } else { b"false" }))
+        }
+        Type::TinyInt => integers::<i8>(array),
+        Type::SmallInt => integers::<i16>(array),
+        Type::Int | Type::IntervalMonths => integers::<i32>(array),
+        Type::BigInt | Type::IntervalMillis => integers::<i64>(array),
+        Type::Float => natives(array, |out, value| write_number_or_word(out, |out| write_float(out, value))),
+        Type::Double => natives(array, |out, value| write_number_or_word(out, |out| write_double(out, value))),
+        Type::Decimal(_, scale) if options.plain_decimals => {
+            natives(array, move |out, value| write_decimal(out, value, scale))
+        }
+        Type::Decimal(_, scale) => natives(array, move |out, value: i128| {
+            write_stripped(out, itoa::Buffer::new().format(value).as_bytes(), -i64::from(scale));
+        }),
+        Type::Char(_) | Type::VarChar(_) => strings(array.as_string()),
+        Type::Binary(_) | Type::VarBinary(_) => {
+            let array = array.as_binary::<i32>();
+            scalars(|out, row| quote(out, |out| out.extend(BASE64_STANDARD.encode(array.value(row)).into_bytes())))
+        }
+        Type::Date => natives(array, |out, days| quote(out, |out| write_date(out, days))),
+        Type::Time(_) => natives(array, |out, millis: i32| {
+            quote(out, |out| write_time(out, i64::from(millis) * 1_000_000, Fraction::Trimmed));
+        }),
+        Type::Timestamp(precision) | Type::TimestampLtz(precision) => {
+            let separator = if options.timestamps == TimestampStandard::Iso { b'T' } else { b' ' };
+            let zone = matches!(of, Type::TimestampLtz(_)).then_some(b'Z');
+            natives(array, move |out, value| {
+                quote(out, |out| {
+                    write_timestamp(out, value, timestamp_unit(precision), separator, Fraction::Trimmed);
+                    out.extend(zone);
+                });
+            })
+        }
+        Type::Array(ref element) => {
+            let array = array.as_list::<i32>();
+            let elements = Writer::new(element, array.values(), options);
+            Box::new(move |out, row| {
+                enclose(out, b"[]", span(array.offsets(), row), |out, element| elements.write(out, element))
+            })
+        }
+        Type::Map(_, ref value) => maps(value, array.as_map(), options),
+        Type::Row(ref fields) => objects(fields, array.as_struct().columns(), options),
+    }
+}
+
+fn scalars<'a>(write: impl Fn(&mut Vec<u8>, usize) + 'a) -> WriteValue<'a> {
+    Box::new(move |out, row| {
+        write(out, row);
+        Ok(())
+    })
+}
+
+/// For an array of any type whose values are held as `T`.
+fn natives<'a, T: ArrowNativeType>(array: &ArrayRef, write: impl Fn(&mut Vec<u8>, T) + 'a) -> WriteValue<'a> {
+    let data = array.to_data();
+    let values = ScalarBuffer::<T>::new(data.buffers()[0].clone(), data.offset(), data.len());
+    scalars(move |out, row| write(out, values[row]))
+}
+
+fn integers<'a, T: ArrowNativeType + itoa::Integer>(array: &ArrayRef) -> WriteValue<'a> {
+    natives(array, |out, value: T| out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()))
+}
+
+fn strings(array: &StringArray) -> WriteValue<'_> {
+    // One long search of the whole column is far quicker than a short one of each value.
+    let offsets = array.offsets();
+    if needs_escapes(&array.value_data()[offsets[0] as usize..offsets[array.len()] as usize]) {
+        scalars(|out, row| write_string(out, array.value(row).as_bytes()))
+    } else {
+        scalars(|out, row| quote(out, |out| out.extend_from_slice(array.value(row).as_bytes())))
+    }
+}
+
+fn objects<'a>(fields: &[(String, Type)], arrays: &'a [ArrayRef], options: &'a JsonOptions) -> WriteValue<'a> {
+    let member = |((name, of), array): (&(String, Type), _)| {
+        let mut key = Vec::new();
+        write_string(&mut key, name.as_bytes());
+        key.push(b':');
+        (key, Writer::new(of, array, options))
+    };
+    let members: Vec<_> = fields.iter().zip(arrays).map(member).collect();
+    Box::new(move |out, row| {
+        let written = members.iter().filter(|(_, value)| !(options.ignore_null_fields && value.is_null(row)));
+        enclose(out, b"{}", written, |out, (key, value)| {
+            out.extend_from_slice(key);
+            value.write(out, row)
+        })
+    })
+}
+
+fn maps<'a>(value: &Type, array: &'a MapArray, options: &'a JsonOptions) -> WriteValue<'a> {
+    let keys = Writer::new(&Type::STRING, array.keys(), options);
+    let values = Writer::new(value, array.values(), options);
+    Box::new(move |out, row| {
+        let is_written = |entry: &usize| !(options.null_keys == NullKeys::Drop && keys.is_null(*entry));
+        enclose(out, b"{}", span(array.offsets(), row).filter(is_written), |out, entry| {
+            if !keys.is_null(entry) {
+                keys.write(out, entry)?;
+            } else if options.null_keys == NullKeys::Literal {
+                write_string(out, options.null_key_literal.as_bytes());
+            } else {
+                let hint = options.advice("leave such entries out", "map-null-key.mode", "DROP");
+                return Err(Code::BadData.with("cannot write a map with a NULL key as JSON").hint(hint));
+            }
+            out.push(b':');
+            values.write(out, entry)
+        })
+    })
+}
+
+fn span(offsets: &[i32], row: usize) -> Range<usize> {
+    offsets[row] as usize..offsets[row + 1] as usize
+}
+
+#[inline]
+fn quote(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    out.push(b'"');
+    write(out);
+    out.push(b'"');
+}
+
+/// Writes `items` between brackets, with commas.
+#[inline]
+fn enclose<T>(
+    out: &mut Vec<u8>,
+    [open, close]: &[u8; 2],
+    items: impl Iterator<Item = T>,
+    write: impl Fn(&mut Vec<u8>, T) -> Result<()>,
+) -> Result<()> {
+    out.push(*open);
+    for (index, item) in items.enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write(out, item)?;
+    }
+    out.push(*close);
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Bytes to Arrow and back. A format knows nothing of where its messages come from.
+
+mod envelope;
+mod json;
+mod raw;
+#[cfg(test)]
+mod testing;
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, LargeBinaryArray};
+use rillway_udfs::Type;
+
+use crate::change::{Changes, Op};
+use crate::error::{Code, Error, Result};
+use crate::options::Options;
+
+/// Sets a format up from the options under a prefix that holds its name, such as `value.json.`.
+type Constructor = fn(&str, &Options) -> Result<Arc<dyn Format>>;
+
+const FORMATS: [(&str, Constructor); 3] =
+    [("json", json::create), ("debezium-json", envelope::debezium::create), ("raw", raw::create)];
+
+const OTHER_FLINK_FORMATS: [&str; 10] = [
+    "avro",
+    "avro-confluent",
+    "canal-json",
+    "csv",
+    "debezium-avro-confluent",
+    "maxwell-json",
+    "ogg-json",
+    "orc",
+    "parquet",
+    "protobuf",
+];
+
+/// The format called `name`, set up from the options under `prefix`, such as `value.`.
+pub fn create(name: &str, prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+    match FORMATS.iter().find(|(known, _)| *known == name) {
+        Some((_, construct)) => construct(&format!("{prefix}{name}."), options),
+        None if OTHER_FLINK_FORMATS.contains(&name) => Err(Error::unsupported(format!("the format '{name}'"))),
+        None => {
+            let known = FORMATS.map(|(known, _)| known).into_iter().chain(OTHER_FLINK_FORMATS);
+            Err(Code::InvalidOption.with(format!("unknown format '{name}'")).suggest(name, known))
+        }
+    }
+}
+
+pub trait Format: Debug + Send + Sync {
+    /// Whether messages can update and delete rows.
+    fn is_changelog(&self) -> bool;
+
+    /// The metadata that a message holds, by keys such as `source.table`.
+    fn metadata(&self) -> Vec<(&'static str, Type)>;
+
+    /// Refuses columns that this format cannot hold.
+    fn check(&self, columns: &[(String, Type)]) -> Result<()>;
+
+    fn decoder(&self, request: &DecodeRequest) -> Result<Box<dyn Decoder>>;
+
+    fn encoder(&self, columns: &[(String, Type)]) -> Result<Box<dyn Encoder>>;
+}
+
+/// How much of a value a query reads.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Usage {
+    Whole,
+    /// Only these fields of a ROW, by position. The others are not converted, and come out as NULL.
+    Fields(BTreeMap<usize, Usage>),
+}
+
+#[derive(Debug, Clone)]
+pub struct DecodeRequest {
+    /// Every column that the table declares in this part of the message.
+    pub columns: Vec<(String, Type)>,
+    /// The columns to decode, by position in `columns`, each once, in the order wanted.
+    pub projection: Vec<(usize, Usage)>,
+    /// Keys of [`Format::metadata`], whose columns follow those of `projection`.
+    pub metadata: Vec<&'static str>,
+    /// The primary key, by position in `columns`, and always projected. With one, a changelog format yields upserts:
+    /// an added row replaces its key's row, and a delete need hold only the key.
+    pub primary_key: Option<Vec<usize>>,
+}
+
+pub trait Decoder: Send {
+    /// Appends a message's rows and returns their number. `None` is an absent message, such as a tombstone.
+    /// A message that fails appends nothing. One that is skipped keeps only the whole objects before its fault.
+    fn decode(&mut self, message: Option<&[u8]>) -> Result<usize>;
+
+    /// Takes the rows appended since the last call.
+    fn finish(&mut self) -> Result<Decoded>;
+}
+
+pub struct Decoded {
+    pub columns: Vec<ArrayRef>,
+    /// `None` unless the format is a changelog.
+    pub ops: Option<Vec<Op>>,
+    /// Messages dropped, or cut short, under `ignore-parse-errors`.
+    pub skipped_messages: u64,
+    /// Fields read as NULL under `ignore-parse-errors`.
+    pub nulled_fields: u64,
+}
+
+pub trait Encoder: Send {
+    /// One message for each row. A NULL stands for an absent message.
+    fn encode(&mut self, changes: &Changes) -> Result<LargeBinaryArray>;
+}
