@@ -40,7 +40,7 @@ impl Schema {
         Schema(Vec::new())
     }
 
-    /// Reads a message's schema, and has `row` follow it. The last one, which it nearly always is, takes one comparison.
+    /// Reads a message's schema, and has `row` follow it. A repeat of the last one takes one comparison.
     pub fn read<'a>(&mut self, cursor: &mut Cursor<'a>, row: &mut Row) -> Result<&'a [u8]> {
         let is_object = cursor.peek() == b'{';
         let start = cursor.position();
