@@ -1,0 +1,68 @@
+//! Faults in a user's expression or values, as opposed to bugs.
+
+use std::fmt;
+
+use datafusion::error::DataFusionError;
+
+use crate::types::Type;
+
+/// What kind of fault it is. A server maps each to its own error code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    /// An operator, function or cast does not take these types.
+    TypeMismatch,
+    UnknownFunction,
+    UnknownField,
+    /// A value or literal that the operation cannot take.
+    InvalidValue,
+    Overflow,
+    DivisionByZero,
+    /// Flink has it, and this crate does not yet.
+    Unsupported,
+}
+
+/// Travels through DataFusion as [`DataFusionError::External`].
+#[derive(Debug, Clone)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl FaultKind {
+    pub fn with(self, message: impl Into<String>) -> Fault {
+        Fault { kind: self, message: message.into(), hint: None }
+    }
+}
+
+impl Fault {
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+impl From<Fault> for DataFusionError {
+    fn from(fault: Fault) -> Self {
+        DataFusionError::External(Box::new(fault))
+    }
+}
+
+/// An operator or function does not take arguments of these types.
+pub(crate) fn mismatch(name: &str, types: &[Type]) -> Fault {
+    let types: Vec<_> = types.iter().map(Type::to_string).collect();
+    FaultKind::TypeMismatch.with(format!("cannot apply {name} to ({})", types.join(", ")))
+}
+
+/// `what` has a result that its type cannot hold.
+pub(crate) fn overflow(what: impl fmt::Display, of: &Type) -> Fault {
+    FaultKind::Overflow.with(format!("overflow: {what} does not fit {of}"))
+}

@@ -1,0 +1,137 @@
+//! Building arrays and maps from their children.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, ListArray, MapArray, StructArray, UInt32Array, make_comparator};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::{SortOptions, interleave, nullif, take};
+use arrow::datatypes::DataType;
+use datafusion::common::internal_err;
+use datafusion::error::Result;
+
+use super::Operand;
+use crate::error::FaultKind;
+
+/// Which of a child array's values each row has.
+pub(crate) struct Selection {
+    pub offsets: OffsetBuffer<i32>,
+    indices: UInt32Array,
+}
+
+impl Selection {
+    /// `choose` appends the indices of a row's values, none of them twice.
+    pub fn new(rows: usize, mut choose: impl FnMut(usize, &mut Vec<u32>)) -> Self {
+        let mut indices = Vec::new();
+        let offsets = OffsetBuffer::from_lengths((0..rows).map(|row| {
+            let start = indices.len();
+            choose(row, &mut indices);
+            indices.len() - start
+        }));
+        Selection { offsets, indices: indices.into() }
+    }
+
+    /// The entries of each row in the order of their keys. Of equal keys the last one stays.
+    pub fn by_key(rows: usize, keys: &dyn Array, range: impl Fn(usize) -> Range<usize>) -> Result<Self> {
+        let compare = make_comparator(keys, keys, SortOptions::default())?;
+        let mut entries = Vec::new();
+        Ok(Selection::new(rows, |row, indices| {
+            entries.clear();
+            entries.extend(range(row));
+            entries.sort_unstable_by(|&a, &b| compare(a, b).then(b.cmp(&a)));
+            entries.dedup_by(|a, b| compare(*a, *b).is_eq());
+            indices.extend(entries.iter().map(|&entry| entry as u32));
+        }))
+    }
+
+    /// Puts each row's values back in the order that they have in the child.
+    pub fn in_first_order(self) -> Self {
+        let mut indices = self.indices.values().to_vec();
+        indices.sort_unstable();
+        Selection { indices: indices.into(), ..self }
+    }
+
+    /// Where a row's values lie in what [`Selection::of`] gives.
+    pub fn range(&self, row: usize) -> Range<usize> {
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
+    pub fn of(&self, child: &dyn Array) -> Result<ArrayRef> {
+        Ok(take(child, &self.indices, None)?)
+    }
+}
+
+/// The values of `operands` at these pairs of an operand's position and a row.
+pub(crate) fn gather(operands: &[Operand], cells: impl Iterator<Item = (usize, usize)>) -> Result<ArrayRef> {
+    let arrays: Vec<_> = operands.iter().map(|operand| operand.array.as_ref()).collect();
+    let mut indices = Vec::with_capacity(cells.size_hint().0);
+    cells.for_each(|(position, row)| indices.push((position, operands[position].index(row))));
+    Ok(interleave(&arrays, &indices)?)
+}
+
+/// The first row's value of each operand, then the second row's, and so on, with the offsets of the rows.
+pub(crate) fn row_by_row(operands: &[Operand], rows: usize) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
+    let offsets = OffsetBuffer::try_from_repeated_length(operands.len(), rows)
+        .map_err(|_| FaultKind::Overflow.with("overflow: one batch of rows has too many elements"))?;
+    let cells = (0..rows).flat_map(|row| (0..operands.len()).map(move |position| (position, row)));
+    Ok((offsets, gather(operands, cells)?))
+}
+
+pub(crate) fn list(
+    data_type: &DataType,
+    offsets: OffsetBuffer<i32>,
+    elements: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let DataType::List(element) = data_type else { return internal_err!("{data_type} is no list") };
+    Ok(Arc::new(ListArray::try_new(Arc::clone(element), offsets, elements, nulls)?))
+}
+
+pub(crate) fn row(
+    data_type: &DataType,
+    rows: usize,
+    fields: Vec<ArrayRef>,
+    nulls: Option<NullBuffer>,
+) -> Result<StructArray> {
+    let DataType::Struct(names) = data_type else { return internal_err!("{data_type} is no struct") };
+    Ok(StructArray::try_new_with_length(names.clone(), fields, nulls, rows)?)
+}
+
+pub(crate) fn map(
+    data_type: &DataType,
+    offsets: OffsetBuffer<i32>,
+    keys: ArrayRef,
+    values: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let DataType::Map(entry, _) = data_type else { return internal_err!("{data_type} is no map") };
+    if keys.logical_null_count() > 0 {
+        return Err(FaultKind::InvalidValue.with("a map's key cannot be NULL").hint("replace it with COALESCE").into());
+    }
+    let entries = row(entry.data_type(), keys.len(), vec![keys, values], None)?;
+    Ok(Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, false)?))
+}
+
+/// A map from entries that may repeat a key within a row. The last of them stays.
+pub(crate) fn map_of_distinct(
+    data_type: &DataType,
+    offsets: &[i32],
+    keys: &dyn Array,
+    values: &dyn Array,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let range = |row: usize| match &nulls {
+        Some(nulls) if nulls.is_null(row) => 0..0,
+        _ => offsets[row] as usize..offsets[row + 1] as usize,
+    };
+    let kept = Selection::by_key(offsets.len() - 1, keys, range)?.in_first_order();
+    map(data_type, kept.offsets.clone(), kept.of(keys)?, kept.of(values)?, nulls)
+}
+
+/// `array`, NULL also where `nulls` says. The values are not copied.
+pub(crate) fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRef> {
+    match nulls {
+        Some(nulls) if nulls.null_count() > 0 => Ok(nullif(array, &BooleanArray::new(!nulls.inner(), None))?),
+        _ => Ok(Arc::clone(array)),
+    }
+}

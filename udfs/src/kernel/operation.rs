@@ -1,0 +1,179 @@
+//! The one UDF behind every cast, operator and function.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, new_empty_array};
+use arrow::datatypes::{DataType, FieldRef};
+use chrono_tz::Tz;
+use datafusion::error::Result;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+
+use super::constant::{literal, scalar};
+use super::{Input, Operand};
+use crate::types::Type;
+
+/// How SQL writes an operation's label and arguments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Notation {
+    /// `LABEL(a, b)`
+    Function,
+    /// `LABEL[a, b]`
+    Brackets,
+    /// `(a LABEL b)`
+    Infix,
+    /// `LABEL(a AS type)`
+    Cast,
+    /// `a[b]`
+    Item,
+    /// `a.label`, the field at this position.
+    Field(usize),
+}
+
+type Kernel = dyn Fn(&Input) -> Result<ArrayRef> + Send + Sync;
+
+/// A kernel, bound to its types.
+///
+/// DataFusion merges expressions that are equal or have the same name. So whatever a kernel captures must follow
+/// from its arguments, label, notation, output type and zone.
+pub(crate) struct Operation {
+    label: String,
+    notation: Notation,
+    output: Type,
+    zone: Option<Tz>,
+    field: FieldRef,
+    signature: Signature,
+    kernel: Box<Kernel>,
+}
+
+impl Operation {
+    pub fn new(
+        label: impl Into<String>,
+        notation: Notation,
+        output: Type,
+        kernel: impl Fn(&Input) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Self {
+        let label = label.into();
+        let name = match notation {
+            Notation::Cast => format!("{label}<{output}>"),
+            Notation::Field(_) => format!("FIELD<{label}>"),
+            _ => label.clone(),
+        };
+        let field = Arc::new(output.field(&name));
+        let signature = Signature::variadic_any(Volatility::Immutable);
+        Operation { label, notation, output, zone: None, field, signature, kernel: Box::new(kernel) }
+    }
+
+    pub fn in_zone(self, zone: Tz) -> Self {
+        Operation { zone: Some(zone), ..self }
+    }
+
+    /// The expression that runs this on `args`. On literals it is a literal, unless it fails: a fault must wait for
+    /// a row that meets it.
+    pub fn apply(self, args: Vec<Expr>) -> Expr {
+        let literals = args.iter().map(|arg| Some(ColumnarValue::Scalar(arg.as_literal()?.clone())));
+        let folded = literals.collect::<Option<Vec<_>>>().and_then(|literals| self.run(&literals, 1).ok());
+        match folded {
+            Some(ColumnarValue::Scalar(value)) => literal(value, &self.output),
+            _ => ScalarUDF::from(self).call(args),
+        }
+    }
+
+    /// The expression that runs this, with no arguments, anew for each batch.
+    pub fn volatile(self) -> Expr {
+        ScalarUDF::from(Operation { signature: Signature::nullary(Volatility::Volatile), ..self }).call(vec![])
+    }
+
+    /// The operation that `expr` applies, and its arguments.
+    pub fn of(expr: &Expr) -> Option<(&Operation, &[Expr])> {
+        let Expr::ScalarFunction(call) = expr else { return None };
+        Some((call.func.inner().downcast_ref()?, &call.args))
+    }
+
+    pub fn output(&self) -> &Type {
+        &self.output
+    }
+
+    pub fn notation(&self) -> Notation {
+        self.notation
+    }
+
+    fn run(&self, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+        let data_type = self.field.data_type();
+        if rows == 0 {
+            return Ok(ColumnarValue::Array(new_empty_array(data_type)));
+        }
+        let arrays = args.iter().map(|arg| arg.to_array(1)).collect::<Result<Vec<_>>>()?;
+        let operands = args.iter().zip(&arrays).map(|(arg, array)| match arg {
+            ColumnarValue::Array(_) => Operand::column(array),
+            ColumnarValue::Scalar(_) => Operand::constant(array),
+        });
+        let operands: Vec<_> = operands.collect();
+        let is_constant = operands.iter().all(|operand| operand.is_constant());
+        let result = (self.kernel)(&Input { operands, rows: if is_constant { 1 } else { rows }, data_type })?;
+        Ok(if is_constant { ColumnarValue::Scalar(scalar(&result)?) } else { ColumnarValue::Array(result) })
+    }
+
+    fn identity(&self) -> (&str, Notation, &Type, Option<Tz>) {
+        (&self.label, self.notation, &self.output, self.zone)
+    }
+}
+
+impl ScalarUDFImpl for Operation {
+    fn name(&self) -> &str {
+        self.field.name()
+    }
+
+    fn schema_name(&self, args: &[Expr]) -> Result<String> {
+        let args: Vec<_> = args.iter().map(|arg| arg.schema_name().to_string()).collect();
+        let label = &self.label;
+        Ok(match (self.notation, &args[..]) {
+            (Notation::Brackets, _) => format!("{label}[{}]", args.join(", ")),
+            (Notation::Infix, [left, right]) => format!("({left} {label} {right})"),
+            (Notation::Cast, [value]) => format!("{label}({value} AS {})", self.output),
+            (Notation::Item, [base, index]) => format!("{base}[{index}]"),
+            // Without the quotes, a row's field would have the name of a table's column.
+            (Notation::Field(_), [base]) => format!("{base}.`{label}`"),
+            _ => format!("{label}({})", args.join(", ")),
+        })
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(self.field.data_type().clone())
+    }
+
+    fn return_field_from_args(&self, _: ReturnFieldArgs) -> Result<FieldRef> {
+        Ok(Arc::clone(&self.field))
+    }
+
+    fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        self.run(&args.args, args.number_rows)
+    }
+}
+
+impl PartialEq for Operation {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Operation {}
+
+impl Hash for Operation {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+impl fmt::Debug for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.identity().fmt(f)
+    }
+}

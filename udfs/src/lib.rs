@@ -1,0 +1,52 @@
+//! Flink's types, casts and built-in functions, for DataFusion.
+//!
+//! A SQL planner hands each expression node to a [`Binder`], children first. The binder checks the node by Flink's
+//! rules and returns a DataFusion expression that needs no further coercion. Comparisons, logic, CASE and the four
+//! basic aggregates stay DataFusion's own, so that its optimiser sees through them. Whatever DataFusion would answer
+//! differently becomes one kind of UDF, which holds the types that it was bound to and a closure over whole arrays.
+//!
+//! Each layer uses only those below it:
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `function`, `aggregate` | Built-in functions: a table of declarations for each family |
+//! | `operator` | Arithmetic, comparison, CASE, LIKE, and access to parts of a value |
+//! | `cast`, `literal` | CAST and TRY_CAST; literals from their text |
+//! | `kernel` | The UDF, and the loops that read operands and build results |
+//! | `value`, [`text`] | One decimal or moment at a time, and their text |
+//! | [`types`], `coercion` | Flink's types, and which converts to which |
+//!
+//! ```
+//! use datafusion::common::DFSchema;
+//! use rillway_udfs::{Binder, Environment, Type, number_literal};
+//!
+//! let environment = Environment { zone: chrono_tz::UTC, now: None };
+//! let binder = Binder { schema: &DFSchema::empty(), environment };
+//! let half = binder.operator(number_literal("7")? / number_literal("2.0")?)?;
+//! assert_eq!(binder.type_of(&half)?, Type::Decimal(17, 6));
+//! # Ok::<(), datafusion::error::DataFusionError>(())
+//! ```
+
+mod aggregate;
+mod binder;
+mod cast;
+mod coercion;
+mod error;
+mod function;
+mod kernel;
+mod literal;
+mod operator;
+#[cfg(test)]
+mod tests;
+pub mod text;
+pub mod types;
+mod value;
+
+pub use aggregate::is_aggregate;
+pub use binder::{Binder, Environment};
+pub use coercion::{common_type, is_assignable};
+pub use error::{Fault, FaultKind};
+pub use function::function_names;
+pub use literal::{interval_literal, number_literal, typed_literal};
+pub use operator::as_field_access;
+pub use types::Type;

@@ -1,0 +1,182 @@
+//! Flink's answers, but that overflow is an error. Backticks keep the parser from reading a name as special syntax.
+
+use super::harness::Table;
+
+fn numbers() -> Table {
+    Table::new(&[
+        ("i", "ARRAY[3, -7, NULL]"),
+        ("z", "ARRAY[0, 1, NULL]"),
+        ("b", "ARRAY[9223372036854775807, 5000000000, NULL]"),
+        ("f", "ARRAY[CAST(1.1 AS FLOAT), -1, NULL]"),
+        ("d", "ARRAY[CAST('NaN' AS DOUBLE), -0e0, NULL]"),
+        ("m", "ARRAY[CAST(12.35 AS DECIMAL(10, 2)), -0.05, NULL]"),
+        ("w", "ARRAY[CAST(1.123456789012345678 AS DECIMAL(38, 18)), -2.0000005, NULL]"),
+    ])
+}
+
+#[test]
+fn literals() {
+    let lines = "
+        2147483648 => BIGINT: 2147483648
+        0.001 => DECIMAL(4, 3): 0.001
+        .5 => DECIMAL(1, 1): 0.5
+        1e999 => error: overflow
+        1.0 / 3 => DECIMAL(13, 12): 0.333333333333
+        TIME '01:02:03.45' => TIME(2): 01:02:03.45
+        TIMESTAMP '2024-02-29 01:02:03.1' => TIMESTAMP(1): 2024-02-29 01:02:03.1
+        DATE '2023-02-29' => error: not a valid DATE
+        TIMESTAMP '2024-01-01 25:00:00' => error: not a valid TIMESTAMP
+        INTERVAL '-1 02:03:04.5' DAY TO SECOND => INTERVAL DAY TO SECOND: -1 02:03:04.500
+        INTERVAL '1-2' YEAR TO MONTH => INTERVAL YEAR TO MONTH: +1-02
+        INTERVAL '1 day 2 hours' => INTERVAL DAY TO SECOND: +1 02:00:00.000
+        INTERVAL '1:60' HOUR TO MINUTE => error: not a valid INTERVAL HOUR TO MINUTE
+        LOCALTIMESTAMP => TIMESTAMP(3): 1969-12-31 19:00:00.000";
+    Table::new(&[]).check(lines);
+}
+
+#[test]
+fn arithmetic() {
+    let lines = "
+        i / 2 => INT: 1 | -3 | NULL
+        b % 10 => INT: 7 | 0 | NULL
+        b + 1 => error: overflow: 9223372036854775807 + 1 does not fit BIGINT
+        b * 0.908 => DECIMAL(24, 3): 8374821809464136432.756 | 4540000000.000 | NULL
+        i / z => error: division by zero
+        i + NULL => INT: NULL | NULL | NULL
+        i + 'a' => error: cannot apply + to (INT, STRING)
+        i + f => FLOAT: 4.1 | -8.0 | NULL
+        f * 1.5 => DOUBLE: 1.6500000357627869 | -1.5 | NULL
+        m - i => DECIMAL(13, 2): 9.35 | 6.95 | NULL
+        m / i => DECIMAL(21, 13): 4.1166666666667 | 0.0071428571429 | NULL
+        MOD(m, 0.4) => DECIMAL(3, 2): 0.35 | -0.05 | NULL
+        w + w => DECIMAL(38, 17): 2.24691357802469136 | -4.00000100000000000 | NULL
+        w * w => DECIMAL(38, 6): 1.262155 | 4.000002 | NULL
+        w / m => DECIMAL(38, 16): 0.0909681610536312 | 40.0000100000000000 | NULL
+        ABS(-2147483647 - 1) => error: overflow";
+    numbers().check(lines);
+}
+
+#[test]
+fn comparisons_and_choices() {
+    let lines = "
+        d = d => BOOLEAN: FALSE | TRUE | NULL
+        d >= 0 => BOOLEAN: FALSE | TRUE | NULL
+        d = z * 0e0 => BOOLEAN: FALSE | TRUE | NULL
+        w > CAST(z + 1 AS DECIMAL(38, 0)) => BOOLEAN: TRUE | FALSE | NULL
+        i NOT IN ('3', NULL) => BOOLEAN: FALSE | NULL | NULL
+        i BETWEEN '-1' AND 3.5 => BOOLEAN: TRUE | FALSE | NULL
+        (i, z) IN ((3, 0), (-7, NULL)) => BOOLEAN: TRUE | NULL | NULL
+        z <> 0 AND i / z < 0 => BOOLEAN: FALSE | TRUE | NULL
+        IF(z = 0, -1, i / z) => INT: -1 | -7 | NULL
+        IF(z = 5, 1 / 0, i) => INT: 3 | -7 | NULL
+        COALESCE(i, i / z, 0.5) => DECIMAL(11, 1): 3.0 | -7.0 | 0.5
+        COALESCE(NULL, m, 0) => DECIMAL(12, 2): 12.35 | -0.05 | 0.00
+        NULLIF(m, -0.05) => DECIMAL(10, 2): 12.35 | NULL | NULL
+        CASE i WHEN 3 THEN TIME '01:02:03' END => TIME(0): 01:02:03 | NULL | NULL
+        CASE WHEN i > 0 THEN NULL END => NULL: NULL | NULL | NULL
+        CASE WHEN i > 0 THEN i ELSE 'a' END => error: INT and STRING";
+    numbers().check(lines);
+}
+
+#[test]
+fn casts() {
+    let lines = "
+        CAST(b AS INT) => INT: -1 | 705032704 | NULL
+        CAST(m AS INT) => INT: 12 | 0 | NULL
+        CAST(w AS DOUBLE) => DOUBLE: 1.1234567890123457 | -2.0000005 | NULL
+        CAST(f AS DECIMAL(5, 2)) => DECIMAL(5, 2): 1.10 | -1.00 | NULL
+        CAST(b AS DECIMAL(5, 2)) => error: overflow
+        CAST(i AS CHAR(4)) || '|' => STRING: 3   | | -7  | | NULL
+        CAST(i AS DATE) => error: cannot cast INT to DATE
+        CAST(' -3.99 ' AS TINYINT) => TINYINT: -3 | -3 | -3
+        CAST('1e2' AS INT) => error: cannot cast '1e2' to INT
+        TRY_CAST(CAST(z AS STRING) AS BOOLEAN) => BOOLEAN: FALSE | TRUE | NULL
+        TRY_CAST(ARRAY[IF(z = 0, 'x', '1'), NULL] AS ARRAY<INT>) => ARRAY<INT>: NULL | [1, NULL] | [1, NULL]";
+    numbers().check(lines);
+}
+
+#[test]
+fn times() {
+    let table = Table::new(&[
+        ("s", "ARRAY['2024-03-10 02:30:00.1239', '2023-2-30', '2024-02-29T13:05:09']"),
+        (
+            "t",
+            "ARRAY[TIMESTAMP '2024-01-31 00:00:00', TIMESTAMP '2024-11-03 01:30:00', TIMESTAMP '9999-12-31 00:00:00']",
+        ),
+    ]);
+    let lines = "
+        TO_TIMESTAMP(s) => TIMESTAMP(3): 2024-03-10 02:30:00.123 | 2023-02-28 00:00:00.000 | NULL
+        TO_TIMESTAMP_LTZ(s) => TIMESTAMP_LTZ(3): 2024-03-10 03:30:00.123 | 2023-02-28 00:00:00.000 | NULL
+        TO_TIMESTAMP(s, 'yyyy') => error: not supported
+        TRY_CAST(s AS DATE) => DATE: 2024-03-10 | NULL | NULL
+        CAST(t + INTERVAL '1' MONTH AS DATE) => DATE: 2024-02-29 | 2024-12-03 | +10000-01-31
+        CAST(t AS TIME(0)) - 2 * INTERVAL '1' HOUR => TIME(0): 22:00:00 | 23:30:00 | 22:00:00
+        t > TIMESTAMP '2024-02-01 00:00:00.123456789' => BOOLEAN: FALSE | TRUE | TRUE
+        t = TO_TIMESTAMP_LTZ(1730615400, 0) => BOOLEAN: FALSE | TRUE | FALSE
+        t = TO_TIMESTAMP_LTZ(1706677200000.0) => BOOLEAN: TRUE | FALSE | FALSE
+        t < '2024-02-01' => BOOLEAN: TRUE | FALSE | FALSE";
+    table.check(lines);
+}
+
+#[test]
+fn strings() {
+    let table = Table::new(&[("s", r"ARRAY['größe Σ', 'a\b%', NULL]")]);
+    let lines = r"
+        UPPER(s) => STRING: GRÖSSE Σ | A\B% | NULL
+        `SUBSTRING`(s, -5, 2) => STRING: öß |  | NULL
+        `SUBSTRING`(s, 0, 3) => STRING: grö | a\b | NULL
+        `TRIM`(s, 'Σga% ') => STRING: röße | \b | NULL
+        `POSITION`('e', s) => INT: 5 | 0 | NULL
+        CONCAT_WS('-', s, NULL, 'x') => STRING: größe Σ-x | a\b%-x | x
+        REPLACE(s, '', '.') => STRING: .g.r.ö.ß.e. .Σ. | .a.\.b.%. | NULL
+        TRANSLATE(s, 'ööaß', 'o_A') => STRING: groe Σ | A\b% | NULL
+        DECODE(ENCODE(s, 'latin1'), 'US-ASCII') => STRING: gr��e ? | a\b% | NULL
+        `SUBSTRING`(MD5('rill'), 1, 4) => VARCHAR(32): 4736 | 4736 | 4736
+        s LIKE 'a\b_' => BOOLEAN: FALSE | TRUE | NULL
+        s || '' LIKE 'a\b!%' ESCAPE '!' => BOOLEAN: FALSE | TRUE | NULL
+        REPLACE(s, '%', '') LIKE 'a\b' => BOOLEAN: FALSE | TRUE | NULL
+        s LIKE s => BOOLEAN: TRUE | TRUE | NULL
+        UPPER(1) => error: cannot apply UPPER to (INT)
+        LPAD(s) => error: not supported yet
+        NO_SUCH(s) => error: does not exist";
+    table.check(lines);
+}
+
+#[test]
+fn collections() {
+    let lines = "
+        ITEM(ARRAY[10, 20, 30], i) => INT: 30 | NULL | NULL
+        ITEM(ARRAY[i], 0) => error: index
+        ARRAY[CAST('abc' AS VARCHAR(2))] => ARRAY<VARCHAR(2)>: [ab] | [ab] | [ab]
+        `MAP`('a', i, 'b', 0) => MAP<STRING, INT>: {a=3, b=0} | {a=-7, b=0} | {a=NULL, b=0}
+        `MAP`('k', i, 'k', 0) => MAP<STRING, INT>: {k=0} | {k=0} | {k=0}
+        `MAP`('a', 'x', 'b', d) => error: parameters must be of the same type, but STRING and DOUBLE
+        `MAP`(i, 1) => error: key cannot be NULL
+        `MAP`('a', i, 'b', 0) = `MAP`('b', 0, 'a', 3) => BOOLEAN: TRUE | FALSE | FALSE
+        ITEM(`MAP`(3, 'three'), i) => STRING: three | NULL | NULL
+        ITEM(IF(i > 0, (i, 'a'), NULL), 'EXPR$1') => STRING: a | NULL | NULL
+        IF(i > 0, `MAP`(TIME '01:00:00', i), NULL) => MAP<TIME(0), INT>: {01:00:00=3} | NULL | NULL
+        IF(i > 0, ARRAY[TIME '01:00:00'], ARRAY[NULL]) => ARRAY<TIME(0)>: [01:00:00] | [NULL] | [NULL]
+        ARRAY[i] = ARRAY[3.0] => BOOLEAN: TRUE | FALSE | FALSE";
+    numbers().check(lines);
+}
+
+#[test]
+fn aggregates() {
+    let lines = "
+        COUNT(*) => BIGINT: 3
+        COUNT(DISTINCT i, z) => BIGINT: 2
+        SUM(i) => INT: -4
+        SUM(DISTINCT m) => DECIMAL(38, 2): 12.30
+        SUM(w) => DECIMAL(38, 18): -0.876543710987654322
+        SUM(b) => error: overflow
+        SUM(i + 2147483640) => error: overflow
+        SUM(99999999999999999999999999999999999999) => error: overflow
+        AVG(z - 1) => INT: 0
+        AVG(b) => BIGINT: 4611686020927387903
+        AVG(m) => DECIMAL(38, 6): 6.150000
+        AVG(NULL) => INT: NULL
+        MAX(CAST(i AS VARCHAR(2))) => VARCHAR(2): 3
+        SUM('a') => error: cannot apply SUM";
+    numbers().check(lines);
+}

@@ -1,0 +1,6 @@
+//! Tests that bind SQL and run it on DataFusion, both as written and through its optimiser.
+
+mod answers;
+mod harness;
+mod plans;
+mod properties;

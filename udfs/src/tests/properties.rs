@@ -1,0 +1,142 @@
+//! Every cast, operator and function, on extreme values, NULLs and sliced arrays: none panics or breaks its type, only
+//! a user's fault is an error, and constants give what columns give.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::take_record_batch;
+use datafusion::common::ScalarValue;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::logical_expr::{Expr, Operator, binary_expr, ident};
+use fastrand::Rng;
+
+use super::harness::{Table, types};
+use crate::kernel::{Output, nested, or_null};
+use crate::text::POWERS_OF_TEN;
+use crate::value::Moment;
+use crate::{Binder, Type, function_names, is_aggregate};
+
+const ROWS: usize = 4;
+
+fn random_array(random: &mut Rng, of: &Type, rows: usize, has_nulls: bool) -> ArrayRef {
+    const TEXTS: [&str; 12] =
+        ["", " ", "é😀", "-1", "1e400", "ΟΣ", "%\\", "UTF-16", "true", "2024-2-30", "9999-12-31 24:00:00", "7:05"];
+    let (all, data_type) = (rows + 1, of.data_type());
+    let nulls: Option<NullBuffer> = has_nulls.then(|| (0..all).map(|_| random.u8(..4) > 0).collect());
+    let output = Output::new(all, nulls.clone(), data_type.clone());
+    let offsets = OffsetBuffer::<i32>::from_lengths((0..all).map(|_| random.usize(..3)));
+    let children = offsets[all] as usize;
+    let mut integer = |max: i64| [0, 1, -1, 3, max, -max - 1, random.i64(-max..max)][random.usize(..7)];
+    let array = match of {
+        Type::Null => Ok(new_null_array(&data_type, all)),
+        Type::Boolean => output.booleans(|_| random.bool()),
+        Type::Float | Type::Double => output.doubles(|_| [0.0, -0.0, 2.5, 1e30, f64::MIN, f64::NAN][random.usize(..6)]),
+        Type::Decimal(precision, _) => {
+            let max = POWERS_OF_TEN[usize::from(*precision)] - 1;
+            output.values(|_| Some([0, 1, max, -max, random.i128(-max..max)][random.usize(..5)]), or_null)
+        }
+        _ if of.length().is_some() => output.bytes(|_, out| {
+            let text = TEXTS[random.usize(..TEXTS.len())];
+            out.extend(text.chars().take(of.length().unwrap() as usize).collect::<String>().bytes());
+            out.extend((of.is_bytes() && random.bool()).then_some(0xFF));
+            Ok(())
+        }),
+        Type::Array(element) => nested::list(&data_type, offsets, random_array(random, element, children, true), nulls),
+        Type::Map(key, value) => {
+            let (keys, values) =
+                (random_array(random, key, children, false), random_array(random, value, children, true));
+            nested::map(&data_type, offsets, keys, values, nulls)
+        }
+        Type::Row(fields) => {
+            let fields = fields.iter().map(|(_, of)| random_array(random, of, all, true)).collect();
+            nested::row(&data_type, all, fields, nulls).map(|row| Arc::new(row) as ArrayRef)
+        }
+        Type::Time(_) => output.integers(|_| Moment::of(integer(i64::MAX), of).value(of), or_null),
+        _ => {
+            let max = i64::MAX >> (64 - 8 * data_type.primitive_width().unwrap());
+            output.integers(|_| Some(integer(max)), or_null)
+        }
+    };
+    array.unwrap().slice(1, rows)
+}
+
+/// Binds on columns of these types, and again with one row's values as literals in place of some of them.
+fn check(random: &mut Rng, types: &[Type], bind: impl Fn(&Binder, Vec<Expr>) -> Result<Expr>) {
+    let names = &["a", "b", "c"][..types.len()];
+    let columns = names.iter().zip(types).map(|(&name, of)| (name, of.clone(), random_array(random, of, ROWS, true)));
+    let mut table = Table::of(columns.collect(), ROWS);
+    let Ok(expr) = bind(&table.binder(), names.iter().copied().map(ident).collect()) else { return };
+    let data_type = table.binder().type_of(&expr).unwrap().data_type();
+    let run = |table: &Table, expr: &Expr| match table.evaluate(expr) {
+        Ok(array) => {
+            assert_eq!(array.data_type(), &data_type, "{expr} on {types:?}");
+            array.to_data().validate_full().unwrap();
+            Some(array)
+        }
+        Err(DataFusionError::External(_)) => None,
+        Err(error) => panic!("{expr} on {types:?}: {error}"),
+    };
+    let (batch, whole) = (table.batch.clone(), run(&table, &expr));
+    for row in 0..ROWS {
+        table.batch = batch.slice(row, 1);
+        let alone = run(&table, &expr);
+        assert!(whole.as_ref().is_none_or(|whole| Some(whole.slice(row, 1)) == alone), "{expr} on {types:?}");
+
+        let args = names.iter().zip(types).zip(batch.columns()).map(|((&name, of), column)| match random.bool() {
+            true => ident(name),
+            false => Expr::Literal(ScalarValue::try_from_array(column, row).unwrap(), Some((&of.field("")).into())),
+        });
+        // A literal may be refused at once, or give the result more digits.
+        if let Ok(folded) = bind(&table.binder(), args.collect())
+            && table.binder().type_of(&folded).unwrap() == table.binder().type_of(&expr).unwrap()
+        {
+            table.batch = take_record_batch(&batch, &UInt32Array::from(vec![row as u32; 2])).unwrap();
+            assert_eq!(run(&table, &folded).map(|twice| twice.slice(1, 1)), alone, "{expr} on {types:?}");
+        }
+    }
+}
+
+fn pairs() -> impl Iterator<Item = [Type; 2]> {
+    types().into_iter().flat_map(|a| types().into_iter().map(move |b| [a.clone(), b]))
+}
+
+#[test]
+fn casts() {
+    let mut random = Rng::with_seed(1);
+    for [from, to] in pairs() {
+        let from = [from];
+        check(&mut random, &from, |binder, mut args| binder.cast(args.remove(0), &to));
+        check(&mut random, &from, |binder, mut args| binder.try_cast(args.remove(0), &to));
+    }
+}
+
+#[test]
+fn operators() {
+    use Operator::*;
+    let mut random = Rng::with_seed(2);
+    for types in pairs() {
+        // A row that is written out compares otherwise than one in a column.
+        let equality = if matches!(types[0], Type::Row(_)) { IsNotDistinctFrom } else { Eq };
+        for op in [Plus, Minus, Multiply, Divide, Modulo, equality, Lt, StringConcat] {
+            check(&mut random, &types, |binder, mut args| {
+                binder.operator(binary_expr(args.remove(0), op, args.remove(0)))
+            });
+        }
+        check(&mut random, &types, |binder, mut args| binder.item(args.remove(0), args.remove(0)));
+    }
+}
+
+#[test]
+fn functions() {
+    let (mut random, all) = (Rng::with_seed(3), types());
+    let usual = [Type::STRING, Type::STRING, Type::BigInt, Type::BYTES, Type::Boolean];
+    for name in function_names().into_iter().filter(|name| !is_aggregate(name)) {
+        for _ in 0..400 {
+            let choices = if random.bool() { &all[..] } else { &usual[..] };
+            let types: Vec<_> =
+                (0..random.usize(1..4)).map(|_| choices[random.usize(..choices.len())].clone()).collect();
+            check(&mut random, &types, |binder, args| binder.call(name, args));
+        }
+    }
+}
