@@ -11,6 +11,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, LargeBinaryArray};
+pub use json::syntax::write_string as write_json_string;
 use rillway_udfs::Type;
 
 use crate::change::{Changes, Op};

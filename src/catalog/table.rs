@@ -1,0 +1,84 @@
+//! A table: its columns, and the options that lead to its connector.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::connector::{self, Connector, Layout, MetadataKey};
+use crate::error::{Code, Result};
+use crate::options::OptionMap;
+use crate::sql::{self, ColumnDefinition, ColumnKind, TableDefinition, Watermark};
+
+pub struct Table {
+    pub columns: Vec<ColumnDefinition>,
+    pub watermark: Option<Watermark>,
+    pub layout: Layout,
+    options: OptionMap,
+}
+
+impl Table {
+    pub fn new(definition: TableDefinition) -> Result<Table> {
+        let TableDefinition { mut columns, primary_key, watermark, options } = definition;
+        let invalid =
+            |name: &sql::ast::Ident, message| Code::InvalidDefinition.with(message).at(sql::place(name.span.start));
+        let mut names = HashSet::new();
+        if let Some(repeated) = columns.iter().map(|column| &column.name).find(|name| !names.insert(&name.value)) {
+            return Err(invalid(repeated, format!("the column {} is declared twice", repeated.value)));
+        }
+        let physical = |column: &ColumnDefinition| match &column.kind {
+            ColumnKind::Physical(of) => Some((column.name.value.clone(), of.clone())),
+            _ => None,
+        };
+        let stored: Vec<_> = columns.iter().filter_map(physical).collect();
+        if columns.is_empty() {
+            return Err(Code::InvalidDefinition.with("a table needs at least one column"));
+        }
+        let mut key = Vec::new();
+        for name in &primary_key {
+            let found = sql::resolve(name, stored.iter().enumerate().map(|(at, (name, _))| (name.as_str(), at)));
+            let found = found.filter(|at| !key.contains(at));
+            let message = || format!("the primary key must name physical columns, each once: see {}", name.value);
+            key.push(found.ok_or_else(|| invalid(name, message()))?);
+        }
+        for column in &mut columns {
+            column.not_null |= key.iter().any(|at| stored[*at].0 == column.name.value);
+        }
+        let layout = Layout { columns: stored, primary_key: (!key.is_empty()).then_some(key) };
+        Ok(Table { columns, watermark, layout, options })
+    }
+
+    /// The connector, with `hints` laid over the table's options, and notices about options that have no effect.
+    pub fn connector(&self, hints: &OptionMap) -> Result<(Arc<dyn Connector>, Vec<String>)> {
+        let mut options = self.options.clone();
+        options.extend(hints.clone());
+        connector::create(&self.layout, &options)
+    }
+
+    /// Each metadata column, with what `connector` says of its key.
+    pub fn metadata(&self, connector: &dyn Connector) -> Result<Vec<(&ColumnDefinition, MetadataKey)>> {
+        let known = connector.metadata();
+        let keys = self.columns.iter().filter_map(|column| match &column.kind {
+            ColumnKind::Metadata { key, .. } => Some((column, key)),
+            _ => None,
+        });
+        keys.map(|(column, key)| match known.iter().find(|known| known.key == *key) {
+            Some(found) => Ok((column, found.clone())),
+            None => {
+                let error = Code::InvalidDefinition
+                    .with(format!("unknown metadata key '{key}' in column {}", column.name.value));
+                let names: Vec<_> = known.iter().map(|known| known.key.as_str()).collect();
+                Err(error
+                    .hint(format!("this table's keys are: {}", names.join(", ")))
+                    .at(sql::place(column.name.span.start)))
+            }
+        })
+        .collect()
+    }
+}
+
+/// Leaves out the options, which may hold secrets.
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Table").field("layout", &self.layout).finish_non_exhaustive()
+    }
+}

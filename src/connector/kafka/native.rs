@@ -1,0 +1,214 @@
+//! The calls into librdkafka that the rdkafka crate does not wrap. All of the project's `unsafe` is here.
+//!
+//! Taking messages one at a time locks the queue and builds an event for each, which costs more than decoding them.
+//! [`Fetcher`] takes the whole queue at once. It uses the API that has no consumer group, so reading a topic needs no
+//! rights on any group.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::ptr::null_mut;
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use rdkafka::Timestamp;
+use rdkafka::bindings::*;
+use rdkafka::consumer::Consumer;
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
+
+use super::cluster::Cluster;
+use crate::error::{Code, Error, Result};
+
+/// Reads partitions into one queue.
+pub struct Fetcher {
+    queue: *mut rd_kafka_queue_t,
+    /// The partitions being read, each with the number that `start` was given. Each holds a reference to its topic.
+    started: HashMap<(*mut rd_kafka_topic_t, i32), usize>,
+    /// Boxed, because librdkafka holds its address.
+    reader: Option<Box<Thread>>,
+    /// Owns the client, which as a field outlives everything that `drop` releases.
+    pub cluster: Cluster,
+}
+
+// SAFETY: librdkafka's queues and topics may be used from any thread.
+unsafe impl Send for Fetcher {}
+
+impl Fetcher {
+    pub fn new(cluster: Cluster) -> Self {
+        // SAFETY: the client is alive.
+        let queue = unsafe { rd_kafka_queue_new(cluster.consumer.client().native_ptr()) };
+        Fetcher { queue, started: HashMap::new(), reader: None, cluster }
+    }
+
+    /// Starts to read a partition, whose messages will come with the number `split`.
+    pub fn start(&mut self, split: usize, topic: &str, partition: i32, offset: i64) -> Result<()> {
+        let name = CString::new(topic).map_err(|_| Code::InvalidOption.with("a topic's name holds a zero byte"))?;
+        // SAFETY: the client and the queue are alive, and librdkafka copies the name.
+        unsafe {
+            let handle = rd_kafka_topic_new(self.cluster.consumer.client().native_ptr(), name.as_ptr(), null_mut());
+            if handle.is_null() {
+                return Err(last_error(topic));
+            }
+            if rd_kafka_consume_start_queue(handle, partition, offset, self.queue) != 0 {
+                let error = last_error(topic);
+                rd_kafka_topic_destroy(handle);
+                return Err(error);
+            }
+            self.started.insert((handle, partition), split);
+        }
+        Ok(())
+    }
+
+    /// Stops reading the splits that `is_done` picks.
+    pub fn stop(&mut self, is_done: impl Fn(usize) -> bool) {
+        for ((topic, partition), _) in self.started.extract_if(|_, split| is_done(*split)) {
+            // SAFETY: the entry held this reference to the topic, and is gone.
+            unsafe {
+                rd_kafka_consume_stop(topic, partition);
+                rd_kafka_topic_destroy(topic);
+            }
+        }
+    }
+
+    /// Calls `visit` with every queued message and its split. From now on, new messages unpark this thread.
+    pub fn drain(&mut self, visit: &mut dyn FnMut(usize, &Message)) {
+        if self.reader.is_none() {
+            let reader: *const Thread = &**self.reader.insert(Box::new(thread::current()));
+            // SAFETY: the box lives until `drop` has turned the callback off, which waits for a call in progress.
+            unsafe { rd_kafka_queue_cb_event_enable(self.queue, Some(unpark), reader.cast_mut().cast()) };
+        }
+        let mut drain = Drain { started: &self.started, last: None, visit, panic: None };
+        // SAFETY: librdkafka calls `deliver` only during this call and on this thread, so `drain` outlives it.
+        unsafe { rd_kafka_consume_callback_queue(self.queue, 0, Some(deliver), (&raw mut drain).cast()) };
+        if let Some(panic) = drain.panic {
+            resume_unwind(panic);
+        }
+    }
+}
+
+impl Drop for Fetcher {
+    fn drop(&mut self) {
+        self.stop(|_| true);
+        // SAFETY: the queue is alive, and is not used again.
+        unsafe {
+            rd_kafka_queue_cb_event_enable(self.queue, None, null_mut());
+            rd_kafka_queue_destroy(self.queue);
+        }
+    }
+}
+
+fn last_error(topic: &str) -> Error {
+    // SAFETY: it only reads a thread-local value.
+    let code = RDKafkaErrorCode::from(unsafe { rd_kafka_last_error() });
+    Code::External.with(format!("cannot read topic {topic}: {code}"))
+}
+
+struct Drain<'a> {
+    started: &'a HashMap<(*mut rd_kafka_topic_t, i32), usize>,
+    /// Messages come in long runs from one partition.
+    last: Option<((*mut rd_kafka_topic_t, i32), usize)>,
+    visit: &'a mut dyn FnMut(usize, &Message),
+    /// A panic must not unwind through C, so it waits here.
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+unsafe extern "C" fn deliver(message: *mut rd_kafka_message_t, drain: *mut c_void) {
+    // SAFETY: `Fetcher::drain` passed its `Drain`, and the message is valid until this returns.
+    let (drain, message) = unsafe { (&mut *drain.cast::<Drain>(), Message(message)) };
+    let from = (message.fields().rkt, message.partition());
+    if drain.last.is_none_or(|(last, _)| last != from) {
+        drain.last = drain.started.get(&from).map(|split| (from, *split));
+    }
+    if let (Some((_, split)), None) = (drain.last, &drain.panic) {
+        drain.panic = catch_unwind(AssertUnwindSafe(|| (drain.visit)(split, &message))).err();
+    }
+}
+
+unsafe extern "C" fn unpark(_: *mut rd_kafka_t, thread: *mut c_void) {
+    // SAFETY: `Fetcher::drain` passed the address of its boxed thread.
+    unsafe { &*thread.cast::<Thread>() }.unpark();
+}
+
+/// A message, or news of a partition. It is only ever lent out during `deliver`, while the pointer is valid.
+pub struct Message(*mut rd_kafka_message_t);
+
+impl Message {
+    fn fields(&self) -> &rd_kafka_message_t {
+        // SAFETY: the pointer is valid for as long as `self` is lent.
+        unsafe { &*self.0 }
+    }
+
+    /// # Safety
+    /// `start` is null, or points at `length` bytes that the message owns.
+    unsafe fn bytes(&self, start: *const c_void, length: usize) -> Option<&[u8]> {
+        // SAFETY: as the caller promised.
+        (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), length) })
+    }
+
+    /// If there is one, this is no message, and the value describes the error.
+    pub fn error(&self) -> Option<RDKafkaErrorCode> {
+        let code = self.fields().err;
+        (code != rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR).then(|| code.into())
+    }
+
+    pub fn partition(&self) -> i32 {
+        self.fields().partition
+    }
+
+    pub fn offset(&self) -> i64 {
+        self.fields().offset
+    }
+
+    pub fn key(&self) -> Option<&[u8]> {
+        // SAFETY: the pointer and the length are the message's own.
+        unsafe { self.bytes(self.fields().key, self.fields().key_len) }
+    }
+
+    pub fn value(&self) -> Option<&[u8]> {
+        // SAFETY: the pointer and the length are the message's own.
+        unsafe { self.bytes(self.fields().payload, self.fields().len) }
+    }
+
+    pub fn leader_epoch(&self) -> Option<i32> {
+        // SAFETY: the message is valid.
+        Some(unsafe { rd_kafka_message_leader_epoch(self.0) }).filter(|epoch| *epoch >= 0)
+    }
+
+    pub fn timestamp(&self) -> Timestamp {
+        use rd_kafka_timestamp_type_t::*;
+        let mut kind = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
+        // SAFETY: the message is valid.
+        let millis = unsafe { rd_kafka_message_timestamp(self.0, &mut kind) };
+        match kind {
+            RD_KAFKA_TIMESTAMP_NOT_AVAILABLE => Timestamp::NotAvailable,
+            RD_KAFKA_TIMESTAMP_CREATE_TIME => Timestamp::CreateTime(millis),
+            RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME => Timestamp::LogAppendTime(millis),
+        }
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+        const OK: rd_kafka_resp_err_t = rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR;
+        let mut headers = null_mut();
+        // SAFETY: the message is valid, and keeps the headers that this parses.
+        let has_headers = unsafe { rd_kafka_message_headers(self.0, &mut headers) } == OK;
+        (0..).map_while(move |index| {
+            let (mut name, mut value, mut length) = (std::ptr::null(), std::ptr::null(), 0);
+            // SAFETY: on success the name ends in a zero byte and the value has `length` bytes, all in the message.
+            unsafe {
+                (has_headers && rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut length) == OK)
+                    .then(|| (CStr::from_ptr(name).to_bytes(), self.bytes(value, length)))
+            }
+        })
+    }
+}
+
+/// Sends without lingering for up to `timeout`, and returns whether all is acknowledged. The crate's own `flush` leaves
+/// the flushing state at once, and then sleeps in steps of 100 ms.
+pub fn flush<C: ProducerContext>(producer: &BaseProducer<C>, timeout: Duration) -> bool {
+    // SAFETY: the client is alive.
+    let code = unsafe { rd_kafka_flush(producer.client().native_ptr(), timeout.as_millis() as i32) };
+    code == rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
+}

@@ -1,0 +1,187 @@
+//! Translates `properties.*`, which are settings of Kafka's Java client, into librdkafka's.
+//!
+//! Nothing is passed on unread: some names mean other things there, and some of librdkafka's settings load code.
+
+use rdkafka::ClientConfig;
+
+use super::position::Position;
+use crate::error::{Code, Error, Result};
+use crate::options::Options;
+
+const PREFIX: &str = "properties.";
+pub const DISCOVERY_INTERVAL: &str = "properties.flink.partition-discovery.interval-millis";
+
+#[derive(Clone, Copy)]
+enum Rule {
+    /// librdkafka has it under the same name and with the same meaning, for these clients.
+    Same(Clients),
+    Renamed(Clients, &'static str),
+    /// It cannot change a result, for this reason.
+    Ignored(&'static str),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Clients {
+    Consumer,
+    Producer,
+    Both,
+}
+
+const JAVA_ONLY: Rule = Rule::Ignored("it tunes Kafka's Java client");
+const NO_GROUP: Rule = Rule::Ignored("sources do not join a consumer group or commit offsets");
+const FORMATS: Rule = Rule::Ignored("the table's formats read and write the bytes");
+
+const RULES: &[(&str, Rule)] = &[
+    ("client.id", Rule::Same(Clients::Both)),
+    ("client.id.prefix", Rule::Renamed(Clients::Both, "client.id")),
+    ("client.dns.lookup", Rule::Same(Clients::Both)),
+    ("connections.max.idle.ms", Rule::Same(Clients::Both)),
+    ("metadata.max.age.ms", Rule::Renamed(Clients::Both, "topic.metadata.refresh.interval.ms")),
+    ("reconnect.backoff.ms", Rule::Same(Clients::Both)),
+    ("reconnect.backoff.max.ms", Rule::Same(Clients::Both)),
+    ("retry.backoff.ms", Rule::Same(Clients::Both)),
+    ("retry.backoff.max.ms", Rule::Same(Clients::Both)),
+    ("socket.connection.setup.timeout.ms", Rule::Same(Clients::Both)),
+    ("allow.auto.create.topics", Rule::Same(Clients::Producer)),
+    ("check.crcs", Rule::Same(Clients::Consumer)),
+    ("client.rack", Rule::Same(Clients::Consumer)),
+    ("fetch.max.bytes", Rule::Same(Clients::Consumer)),
+    ("fetch.max.wait.ms", Rule::Renamed(Clients::Consumer, "fetch.wait.max.ms")),
+    ("fetch.min.bytes", Rule::Same(Clients::Consumer)),
+    ("isolation.level", Rule::Same(Clients::Consumer)),
+    ("max.partition.fetch.bytes", Rule::Same(Clients::Consumer)),
+    ("acks", Rule::Same(Clients::Producer)),
+    ("compression.type", Rule::Same(Clients::Producer)),
+    ("delivery.timeout.ms", Rule::Same(Clients::Producer)),
+    ("enable.idempotence", Rule::Same(Clients::Producer)),
+    ("linger.ms", Rule::Same(Clients::Producer)),
+    ("max.request.size", Rule::Renamed(Clients::Producer, "message.max.bytes")),
+    ("request.timeout.ms", Rule::Same(Clients::Producer)),
+    ("batch.size", Rule::Ignored("a batch grows to 'properties.max.request.size'")),
+    ("retries", Rule::Ignored("a write is retried until 'properties.delivery.timeout.ms'")),
+    ("buffer.memory", JAVA_ONLY),
+    ("default.api.timeout.ms", JAVA_ONLY),
+    ("max.block.ms", JAVA_ONLY),
+    ("max.in.flight.requests.per.connection", JAVA_ONLY),
+    ("max.poll.records", JAVA_ONLY),
+    ("receive.buffer.bytes", JAVA_ONLY),
+    ("register.consumer.metrics", JAVA_ONLY),
+    ("send.buffer.bytes", JAVA_ONLY),
+    ("auto.commit.interval.ms", NO_GROUP),
+    ("commit.offsets.on.checkpoint", NO_GROUP),
+    ("enable.auto.commit", NO_GROUP),
+    ("group.instance.id", NO_GROUP),
+    ("heartbeat.interval.ms", NO_GROUP),
+    ("max.poll.interval.ms", NO_GROUP),
+    ("partition.assignment.strategy", NO_GROUP),
+    ("session.timeout.ms", NO_GROUP),
+    ("key.deserializer", FORMATS),
+    ("key.serializer", FORMATS),
+    ("value.deserializer", FORMATS),
+    ("value.serializer", FORMATS),
+    ("transaction.timeout.ms", Rule::Ignored("sinks do not use transactions")),
+    ("zookeeper.connect", Rule::Ignored("clients reach Kafka through its brokers")),
+];
+
+const SHARED_DEFAULTS: [(&str, &str); 4] = [
+    ("client.id", "rillway"),
+    ("enable.metrics.push", "false"),
+    ("socket.keepalive.enable", "true"),
+    ("socket.nagle.disable", "true"),
+];
+
+const CONSUMER_DEFAULTS: [(&str, &str); 12] = [
+    ("isolation.level", "read_committed"),
+    ("check.crcs", "true"),
+    // Offsets that retention has removed stop the query. `properties.auto.offset.reset` only picks a start.
+    ("auto.offset.reset", "error"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    // A reader holds at most this queue and one more fetch, twice over: what it decodes, and what arrives meanwhile.
+    ("queued.max.messages.kbytes", "4096"),
+    ("queued.min.messages", "20000"),
+    ("fetch.max.bytes", "2097152"),
+    // By default a full queue stops fetching for a whole second.
+    ("fetch.queue.backoff.ms", "2"),
+    // A partition that is added waits behind the fetch in flight.
+    ("fetch.wait.max.ms", "100"),
+    // The least allowed, since `fetch.max.bytes` may not be lower. It does not limit what a consumer reads.
+    ("message.max.bytes", "1000"),
+    ("enable.partition.eof", "true"),
+];
+
+const PRODUCER_DEFAULTS: [(&str, &str); 7] = [
+    // Java's: the same key goes to the same partition.
+    ("partitioner", "murmur2_random"),
+    ("message.max.bytes", "1048576"),
+    // An outage holds the job up, and loses nothing.
+    ("delivery.timeout.ms", "0"),
+    ("delivery.report.only.error", "true"),
+    ("queue.buffering.max.kbytes", "32768"),
+    ("enable.idempotence", "true"),
+    ("linger.ms", "5"),
+];
+
+#[derive(Debug)]
+pub struct Properties {
+    pub servers: String,
+    pub group: Option<String>,
+    /// Where a partition starts if its group has no offset for it.
+    pub reset: Option<Position>,
+    pub consumer: ClientConfig,
+    pub producer: ClientConfig,
+}
+
+impl Properties {
+    pub fn read(options: &Options) -> Result<Properties> {
+        let servers = options.require::<String>("properties.bootstrap.servers")?.replace(';', ",");
+        let config = |defaults: &[(&str, &str)]| -> ClientConfig {
+            let settings = [&SHARED_DEFAULTS, defaults, &[("bootstrap.servers", &servers)]].concat();
+            settings.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+        };
+        let (mut consumer, mut producer) = (config(&CONSUMER_DEFAULTS), config(&PRODUCER_DEFAULTS));
+        refuse_security(options)?;
+        // As in Java, weaker acknowledgements turn idempotence off. One request at a time then keeps the order.
+        if matches!(options.text("properties.acks"), Some("0" | "1")) {
+            producer.set("enable.idempotence", "false");
+        }
+        for (name, rule) in RULES {
+            let key = format!("{PREFIX}{name}");
+            let (clients, native_name) = match *rule {
+                Rule::Same(clients) => (clients, *name),
+                Rule::Renamed(clients, native_name) => (clients, native_name),
+                Rule::Ignored(why) => {
+                    options.ignore(&key, why);
+                    continue;
+                }
+            };
+            let Some(value) = options.text(&key) else { continue };
+            if let Err(error) = ClientConfig::new().set(native_name, value).create_native_config() {
+                return Err(Code::InvalidOption
+                    .with(format!("invalid value '{value}' for '{key}'"))
+                    .detail(error.to_string()));
+            }
+            for (client, config) in [(Clients::Consumer, &mut consumer), (Clients::Producer, &mut producer)] {
+                if clients == client || clients == Clients::Both {
+                    config.set(native_name, value);
+                }
+            }
+        }
+        if producer.get("enable.idempotence") != Some("true") {
+            producer.set("max.in.flight", "1");
+        }
+        let resets = [("earliest", Some(&Position::Earliest)), ("latest", Some(&Position::Latest)), ("none", None)];
+        let reset = options.choice("properties.auto.offset.reset", &resets)?.flatten().cloned();
+        Ok(Properties { servers, group: options.get("properties.group.id")?, reset, consumer, producer })
+    }
+}
+
+/// No message here repeats a value, since these hold passwords.
+fn refuse_security(options: &Options) -> Result<()> {
+    let protocol = options.text("properties.security.protocol").unwrap_or("PLAINTEXT");
+    let secured = options.keys_under("properties.ssl.").chain(options.keys_under("properties.sasl.")).next();
+    match secured.or((!protocol.eq_ignore_ascii_case("PLAINTEXT")).then_some("properties.security.protocol")) {
+        Some(key) => Err(Error::unsupported("a connection to Kafka with TLS or SASL").detail(format!("see '{key}'"))),
+        None => Ok(()),
+    }
+}

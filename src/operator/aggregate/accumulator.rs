@@ -1,0 +1,153 @@
+//! An accumulator holds one aggregate for every group, in flat vectors. Here are those that add up.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Int64Array, PrimitiveArray};
+use arrow::datatypes::{
+    ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Decimal256Type, Float64Type, Int64Type,
+};
+
+use super::ordered::{Distinct, Extreme, RetractableExtreme};
+use super::{AggregateCall, AggregateKind};
+use crate::error::{Code, Error, Result};
+
+pub trait Accumulator {
+    fn resize(&mut self, groups: usize);
+
+    /// Adds each value to its group `weight` times: 1, -1 to take it back, or 0 for a NULL or a row that is filtered.
+    fn update(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64]) -> Result<()>;
+
+    fn evaluate(&self, groups: &[u32]) -> Result<ArrayRef>;
+
+    /// Called when an epoch has changed the group. Returns whether it is as if the group had never had a row.
+    fn settle(&mut self, group: u32) -> bool;
+
+    /// Rows of state for `groups`: the group that owns each, and their columns.
+    fn snapshot(&self, groups: &[u32]) -> Result<(Vec<u32>, Vec<ArrayRef>)>;
+
+    fn restore(&mut self, groups: &[u32], columns: &[ArrayRef]) -> Result<()>;
+}
+
+pub fn count() -> Box<dyn Accumulator> {
+    Box::new(Count(Vec::new()))
+}
+
+pub fn create(
+    call: &AggregateCall,
+    argument: Option<&DataType>,
+    result: &DataType,
+    updating: bool,
+) -> Result<Box<dyn Accumulator>> {
+    let greatest = call.kind == AggregateKind::Max;
+    let plain: Box<dyn Accumulator> = match (call.kind, result) {
+        (AggregateKind::Count, _) => count(),
+        (AggregateKind::Sum, DataType::Int64) => Sum::<Int64Type>::boxed(result),
+        (AggregateKind::Sum, DataType::Float64) => Sum::<Float64Type>::boxed(result),
+        (AggregateKind::Sum, DataType::Decimal128(..)) => Sum::<Decimal128Type>::boxed(result),
+        (AggregateKind::Sum, DataType::Decimal256(..)) => Sum::<Decimal256Type>::boxed(result),
+        (AggregateKind::Sum, other) => return Err(Error::unsupported(format!("SUM of {other}"))),
+        _ if updating => return Ok(Box::new(RetractableExtreme::new(result, greatest)?)),
+        _ => return Ok(Box::new(Extreme::new(result, greatest)?)),
+    };
+    Ok(match argument {
+        Some(argument) if call.distinct => Box::new(Distinct::new(argument, plain)?),
+        _ => plain,
+    })
+}
+
+pub fn required(values: Option<&ArrayRef>) -> Result<&ArrayRef> {
+    values.ok_or_else(|| Code::Internal.with("an aggregate has no argument"))
+}
+
+pub fn weights_in(column: &ArrayRef) -> &[i64] {
+    column.as_primitive::<Int64Type>().values()
+}
+
+struct Count(Vec<i64>);
+
+impl Accumulator for Count {
+    fn resize(&mut self, groups: usize) {
+        self.0.resize(groups, 0);
+    }
+
+    fn update(&mut self, groups: &[u32], _: Option<&ArrayRef>, weights: &[i64]) -> Result<()> {
+        groups.iter().zip(weights).for_each(|(group, weight)| self.0[*group as usize] += weight);
+        Ok(())
+    }
+
+    fn evaluate(&self, groups: &[u32]) -> Result<ArrayRef> {
+        Ok(Arc::new(Int64Array::from_iter_values(groups.iter().map(|group| self.0[*group as usize]))))
+    }
+
+    fn settle(&mut self, group: u32) -> bool {
+        self.0[group as usize] == 0
+    }
+
+    fn snapshot(&self, groups: &[u32]) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
+        Ok((groups.to_vec(), vec![self.evaluate(groups)?]))
+    }
+
+    fn restore(&mut self, groups: &[u32], columns: &[ArrayRef]) -> Result<()> {
+        self.update(groups, None, weights_in(&columns[0]))
+    }
+}
+
+/// The planner widens the argument so that this cannot wrap, and checks the result against Flink's type.
+struct Sum<T: ArrowPrimitiveType> {
+    result: DataType,
+    sums: Vec<T::Native>,
+    /// Of values that are not NULL. The sum of none is NULL.
+    counts: Count,
+}
+
+impl<T: ArrowPrimitiveType> Sum<T> {
+    fn boxed(result: &DataType) -> Box<dyn Accumulator> {
+        Box::new(Sum::<T> { result: result.clone(), sums: Vec::new(), counts: Count(Vec::new()) })
+    }
+
+    fn sums(&self, groups: &[u32], keep: impl Fn(i64) -> bool) -> ArrayRef {
+        let sum = |group: &u32| keep(self.counts.0[*group as usize]).then(|| self.sums[*group as usize]);
+        Arc::new(groups.iter().map(sum).collect::<PrimitiveArray<T>>().with_data_type(self.result.clone()))
+    }
+}
+
+impl<T: ArrowPrimitiveType> Accumulator for Sum<T> {
+    fn resize(&mut self, groups: usize) {
+        self.sums.resize(groups, T::Native::ZERO);
+        self.counts.resize(groups);
+    }
+
+    fn update(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64]) -> Result<()> {
+        for ((group, value), weight) in groups.iter().zip(required(values)?.as_primitive::<T>().values()).zip(weights) {
+            let sum = &mut self.sums[*group as usize];
+            match weight {
+                0 => {}
+                1.. => *sum = sum.add_wrapping(*value),
+                _ => *sum = sum.sub_wrapping(*value),
+            }
+        }
+        self.counts.update(groups, None, weights)
+    }
+
+    fn evaluate(&self, groups: &[u32]) -> Result<ArrayRef> {
+        Ok(self.sums(groups, |count| count > 0))
+    }
+
+    fn settle(&mut self, group: u32) -> bool {
+        let (no_values, sum) = (self.counts.settle(group), &mut self.sums[group as usize]);
+        if no_values && self.result.is_floating() {
+            *sum = T::Native::ZERO; // What is left is rounding error.
+        }
+        no_values && sum.is_zero()
+    }
+
+    fn snapshot(&self, groups: &[u32]) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
+        Ok((groups.to_vec(), vec![self.sums(groups, |_| true), self.counts.evaluate(groups)?]))
+    }
+
+    fn restore(&mut self, groups: &[u32], columns: &[ArrayRef]) -> Result<()> {
+        let sums = columns[0].as_primitive::<T>().values();
+        groups.iter().zip(sums).for_each(|(group, sum)| self.sums[*group as usize] = *sum);
+        self.counts.restore(groups, &columns[1..])
+    }
+}

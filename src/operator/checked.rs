@@ -1,0 +1,55 @@
+//! Wraps every operator, and in debug builds holds its output to what the planner said of it.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::SchemaRef;
+
+use super::{Operator, Output};
+use crate::change::{Changes, Op};
+use crate::error::Result;
+use crate::state::StateBatch;
+
+pub struct Checked {
+    pub inner: Box<dyn Operator>,
+    pub schema: SchemaRef,
+    pub updating: bool,
+}
+
+impl Checked {
+    fn check(&self, out: &mut Output) {
+        out.retain(|changes| !changes.is_empty());
+        if cfg!(debug_assertions) {
+            for changes in out {
+                let promised = self.schema.fields().iter().map(|field| field.data_type());
+                assert!(changes.rows.columns().iter().map(|column| column.data_type()).eq(promised));
+                assert!(changes.ops.as_ref().is_none_or(|ops| ops.len() == changes.len()));
+                assert!(self.updating || (0..changes.len()).all(|row| changes.op(row) == Op::Insert));
+            }
+        }
+    }
+}
+
+impl Operator for Checked {
+    fn push(&mut self, input: usize, changes: Changes, out: &mut Output) -> Result<()> {
+        self.inner.push(input, changes, out).inspect(|()| self.check(out))
+    }
+
+    fn resume(&mut self, out: &mut Output) -> Result<bool> {
+        self.inner.resume(out).inspect(|_| self.check(out))
+    }
+
+    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
+        self.inner.close_epoch(out).inspect(|()| self.check(out))
+    }
+
+    fn is_satisfied(&self) -> bool {
+        self.inner.is_satisfied()
+    }
+
+    fn snapshot(&self) -> Result<Vec<StateBatch>> {
+        self.inner.snapshot()
+    }
+
+    fn restore(&mut self, table: usize, columns: &[ArrayRef]) -> Result<()> {
+        self.inner.restore(table, columns)
+    }
+}

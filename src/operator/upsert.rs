@@ -1,0 +1,89 @@
+//! Keeps a source's rows by their primary key, and so turns upserts into a full changelog.
+//!
+//! An added row replaces its key's row, and a retraction removes it whatever else it holds. So a repeated event counts
+//! once, a delete needs only the key, and nothing is retracted that was never seen.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::SchemaRef;
+
+use super::{Operator, Output, emit_encoded, transition};
+use crate::change::{BATCH_ROWS, Changes, batch};
+use crate::error::Result;
+use crate::state::{KeyTable, RowCodec, StateBatch};
+
+type Row = Option<Box<[u8]>>;
+
+pub struct Upsert {
+    schema: SchemaRef,
+    key: Vec<usize>,
+    keys: KeyTable,
+    codec: RowCodec,
+    rows: Vec<Row>,
+    is_touched: Vec<bool>,
+    /// The keys changed in this epoch, each with the row that it had before.
+    touched: Vec<(u32, Row)>,
+}
+
+impl Upsert {
+    pub fn new(schema: &SchemaRef, key: &[usize]) -> Result<Self> {
+        Ok(Upsert {
+            schema: schema.clone(),
+            key: key.to_vec(),
+            keys: KeyTable::new(RowCodec::for_columns(schema, key)?),
+            codec: RowCodec::for_schema(schema)?,
+            rows: Vec::new(),
+            is_touched: Vec::new(),
+            touched: Vec::new(),
+        })
+    }
+
+    /// Stores the changes, and calls `replaced` with each row that they displace.
+    fn apply(&mut self, changes: &Changes, mut replaced: impl FnMut(&mut Self, u32, Row)) -> Result<()> {
+        let slots = self.keys.intern(&changes.columns(&self.key), changes.len())?;
+        self.rows.resize(self.keys.slot_count(), None);
+        self.is_touched.resize(self.keys.slot_count(), false);
+        let encoded = self.codec.encode(changes.rows.columns(), changes.len())?;
+        for (row, slot) in slots.into_iter().enumerate() {
+            let new = changes.op(row).adds().then(|| encoded.row(row).data().into());
+            let old = std::mem::replace(&mut self.rows[slot as usize], new);
+            replaced(self, slot, old);
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Upsert {
+    fn push(&mut self, _: usize, changes: Changes, _: &mut Output) -> Result<()> {
+        self.apply(&changes, |this, slot, old| {
+            if !std::mem::replace(&mut this.is_touched[slot as usize], true) {
+                this.touched.push((slot, old));
+            }
+        })
+    }
+
+    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
+        let touched = std::mem::take(&mut self.touched);
+        let steps =
+            touched.iter().flat_map(|(slot, old)| transition(old.as_deref(), self.rows[*slot as usize].as_deref()));
+        emit_encoded(&self.codec, &self.schema, steps, out)?;
+        for (slot, _) in touched {
+            self.is_touched[slot as usize] = false;
+            if self.rows[slot as usize].is_none() {
+                self.keys.remove(slot);
+            }
+        }
+        Ok(())
+    }
+
+    fn snapshot(&self) -> Result<Vec<StateBatch>> {
+        let state = |rows: &[Row]| {
+            let columns = self.codec.decode(rows.iter().filter_map(Option::as_deref))?;
+            Ok(StateBatch { table: 0, key: self.key.clone(), columns })
+        };
+        self.rows.chunks(BATCH_ROWS).map(state).collect()
+    }
+
+    fn restore(&mut self, _: usize, columns: &[ArrayRef]) -> Result<()> {
+        self.apply(&Changes::inserts(batch(&self.schema, columns.to_vec(), columns[0].len())?), |_, _, _| {})
+    }
+}

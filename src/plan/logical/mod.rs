@@ -1,0 +1,119 @@
+//! Syntax to a logical plan. DataFusion's SQL planner arranges the clauses, and calls back for Flink's rules.
+//!
+//! It fixes each expression's type as it goes, so the rules cannot wait for an analyzer pass. Instead `prepare` wraps
+//! every expression in a marker call, and `bind` replaces each marker, innermost first, with what Flink means by it.
+
+mod bind;
+mod prepare;
+mod relation;
+mod sets;
+mod table;
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use bind::{Bind, MARKER};
+use datafusion::common::{DFSchema, TableReference, not_impl_err};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result as DataFusionResult;
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, RelationPlanner};
+use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF};
+use datafusion::sql::planner::{NullOrdering, ParserOptions, PlannerContext, SqlToRel};
+use prepare::prepare;
+use rillway_udfs::Binder;
+
+use super::Planner;
+use crate::error::Result;
+use crate::sql::ast::{self, VisitMut};
+
+impl Planner {
+    pub(super) fn query(&self, query: &ast::Query) -> Result<LogicalPlan> {
+        self.with_prepared(query.clone(), |planner, query| {
+            planner.sql_statement_to_plan(ast::Statement::Query(Box::new(query)))
+        })
+    }
+
+    fn expression(&self, expr: &ast::Expr, schema: &DFSchema) -> Result<Expr> {
+        self.with_prepared(expr.clone(), |planner, expr| planner.sql_to_expr(expr, schema, &mut PlannerContext::new()))
+    }
+
+    pub(super) fn binder<'a>(&self, schema: &'a DFSchema) -> Binder<'a> {
+        Binder { schema, environment: self.environment }
+    }
+
+    fn with_prepared<S: VisitMut, T>(
+        &self,
+        mut syntax: S,
+        plan: impl FnOnce(&SqlToRel<Hooks>, S) -> DataFusionResult<T>,
+    ) -> Result<T> {
+        let bind = Bind { prepared: prepare(&mut syntax)?, environment: self.environment };
+        let hooks =
+            Hooks { expression: [Arc::new(bind)], relation: [Arc::new(self.clone())], options: ConfigOptions::new() };
+        let options = ParserOptions::new()
+            .with_enable_ident_normalization(false)
+            .with_collect_spans(true)
+            .with_default_null_ordering(NullOrdering::NullsMin);
+        Ok(plan(&SqlToRel::new_with_options(&hooks, options), syntax)?)
+    }
+}
+
+/// Offers DataFusion nothing but the two hooks, so that none of its own functions or tables can be reached.
+struct Hooks {
+    expression: [Arc<dyn ExprPlanner>; 1],
+    relation: [Arc<dyn RelationPlanner>; 1],
+    options: ConfigOptions,
+}
+
+impl ContextProvider for Hooks {
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        &self.expression
+    }
+
+    fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
+        &self.relation
+    }
+
+    fn get_function_meta(&self, _: &str) -> Option<Arc<ScalarUDF>> {
+        Some(MARKER.clone())
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        &self.options
+    }
+
+    fn get_table_source(&self, name: TableReference) -> DataFusionResult<Arc<dyn TableSource>> {
+        not_impl_err!("the table {name} cannot be used here")
+    }
+
+    fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
+        None
+    }
+
+    fn get_aggregate_meta(&self, _: &str) -> Option<Arc<AggregateUDF>> {
+        None
+    }
+
+    fn get_window_meta(&self, _: &str) -> Option<Arc<WindowUDF>> {
+        None
+    }
+
+    fn get_variable_type(&self, _: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,122 @@
+//! What stands in a FROM clause: tables, views and common table expressions.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use datafusion::common::TableReference;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result as DataFusionResult;
+use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+
+use super::sets;
+use crate::catalog::Object;
+use crate::error::{Code, Error, Result};
+use crate::options::OptionMap;
+use crate::plan::{Columns, Planner, columns};
+use crate::sql::ast::{ObjectName, Spanned, TableFactor};
+use crate::sql::{self, MAX_NESTING, ViewDefinition};
+
+/// Each use of a view or a WITH query is a copy of its plan, so a few lines can name a great many relations.
+const MAX_RELATIONS: usize = 1000;
+
+impl RelationPlanner for Planner {
+    fn plan_relation(
+        &self,
+        relation: TableFactor,
+        context: &mut dyn RelationPlannerContext,
+    ) -> DataFusionResult<RelationPlanning> {
+        let (plan, alias) = match relation {
+            TableFactor::Table { name, alias, args, with_hints, version, sample, .. } => {
+                let plan = match (args, version, sample) {
+                    (None, None, None) => {
+                        sql::options_hint(&with_hints).and_then(|hints| self.named(&name, &hints, context))
+                    }
+                    (Some(_), ..) => Err(Error::unsupported("a table function")),
+                    (_, Some(_), _) => Err(Error::unsupported("FOR SYSTEM_TIME AS OF")),
+                    _ => Err(Error::unsupported("TABLESAMPLE")),
+                };
+                (plan.map_err(|error| error.at(sql::place(name.span().start)))?, alias)
+            }
+            TableFactor::Derived { sample: Some(_), .. } => return Err(Error::unsupported("TABLESAMPLE").into()),
+            TableFactor::Derived { subquery, alias, .. } if sets::is_ours(&subquery.body) => {
+                (self.set(*subquery.body, context)?, alias)
+            }
+            TableFactor::Derived { .. } | TableFactor::NestedJoin { .. } => {
+                return Ok(RelationPlanning::Original(Box::new(relation)));
+            }
+            TableFactor::UNNEST { .. } => return Err(Error::unsupported("UNNEST").into()),
+            TableFactor::MatchRecognize { .. } => return Err(Error::unsupported("MATCH_RECOGNIZE").into()),
+            _ => return Err(Error::unsupported("a table function").into()),
+        };
+        Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, alias))))
+    }
+}
+
+impl Planner {
+    fn named(&self, name: &ObjectName, hints: &OptionMap, context: &dyn RelationPlannerContext) -> Result<LogicalPlan> {
+        let local = name.0.first().and_then(|part| part.as_ident()).filter(|_| name.0.len() == 1);
+        let no_hints = || match hints.is_empty() {
+            true => Ok(()),
+            false => {
+                Err(Code::WrongObjectType.with(format!("an OPTIONS hint works on a table, and {name} is not one")))
+            }
+        };
+        if let Some(with_query) = local.and_then(|local| context.get_cte(&TableReference::bare(local.value.as_str()))) {
+            no_hints()?;
+            with_query.apply_with_subqueries(|node| {
+                self.count_relations(usize::from(node.inputs().is_empty()))?;
+                Ok(TreeNodeRecursion::Continue)
+            })?;
+            return Ok(with_query.clone());
+        }
+        self.count_relations(1)?;
+        let (name, object) = self.catalog.get(name)?;
+        let plan = match &object {
+            Object::Table(table) => self.scan(&name, table, hints),
+            Object::View(view) => no_hints().and_then(|()| self.view(view)),
+        };
+        let in_definition = |error: Error| match error.detail {
+            Some(_) => error.without_place(),
+            None => error.without_place().detail(format!("in {} {name}", object.kind().noun())),
+        };
+        Ok(LogicalPlanBuilder::from(plan.map_err(in_definition)?)
+            .alias(TableReference::bare(name.as_str()))?
+            .build()?)
+    }
+
+    fn count_relations(&self, more: usize) -> Result<()> {
+        if self.relations.fetch_add(more, Relaxed) + more > MAX_RELATIONS {
+            return Err(Code::LimitExceeded.with(format!("the query reads more than {MAX_RELATIONS} tables and views")));
+        }
+        Ok(())
+    }
+
+    fn view(&self, view: &ViewDefinition) -> Result<LogicalPlan> {
+        if self.view_depth >= MAX_NESTING {
+            let message = format!("views are nested more than {MAX_NESTING} deep, or a view reads itself");
+            return Err(Code::LimitExceeded.with(message));
+        }
+        let plan = Planner { view_depth: self.view_depth + 1, ..self.clone() }.query(&view.query)?;
+        let (given, needed) = (view.columns.len(), plan.schema().fields().len());
+        if given == 0 {
+            return Ok(plan);
+        }
+        if given != needed {
+            return Err(
+                Code::InvalidDefinition.with(format!("the view names {given} columns, but its query has {needed}"))
+            );
+        }
+        let renamed = plan.schema().columns().into_iter().zip(&view.columns);
+        Ok(LogicalPlanBuilder::from(plan)
+            .project(renamed.map(|(column, name)| Expr::Column(column).alias(&name.value)))?
+            .build()?)
+    }
+
+    /// An object's columns. Finding them checks its definition.
+    pub fn describe(&self, object: &Object) -> Result<Columns> {
+        match object {
+            Object::Table(table) => self.table_columns(table),
+            Object::View(view) => columns(&self.view(view)?),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! One planner, and two executors.
+//!
+//! `logical` turns a statement into a DataFusion plan that has Flink's types. A query that ends is then DataFusion's to
+//! run, over the scans of `provider`. A query that follows is lowered by `stream` to a tree of our own operators.
+
+mod insert;
+mod logical;
+mod nested;
+mod provider;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::Optimizer;
+use datafusion::prelude::SessionConfig;
+pub use insert::Target;
+use provider::Provider;
+use rillway_udfs::{Environment, Type};
+pub use stream::{Node, Routing, Work};
+
+use crate::catalog::Catalog;
+use crate::change::BATCH_ROWS;
+use crate::connector::{ReadContext, cannot_end};
+use crate::error::{Code, Result};
+use crate::settings::{RuntimeMode, Settings};
+use crate::sql::{Insert, Select};
+
+/// DataFusion's rules that hold on a changelog too, and lead only to operators that we have.
+const STREAMING_RULES: [&str; 15] = [
+    "optimize_unions",
+    "simplify_expressions",
+    "replace_distinct_aggregate",
+    "extract_equijoin_predicate",
+    "eliminate_duplicated_expr",
+    "eliminate_filter",
+    "eliminate_cross_join",
+    "eliminate_limit",
+    "propagate_empty_relation",
+    "eliminate_outer_join",
+    "push_down_filter",
+    "common_sub_expression_eliminate",
+    "extract_leaf_expressions",
+    "push_down_leaf_projections",
+    "optimize_projections",
+];
+
+pub type Columns = Vec<(String, Type)>;
+
+pub enum Plan {
+    Ending(Box<EndingPlan>),
+    Streaming(Node),
+}
+
+/// An optimised plan, and the DataFusion session that runs it. Nothing is read until it is made physical.
+pub struct EndingPlan {
+    pub logical: LogicalPlan,
+    pub state: SessionState,
+    pub context: Arc<ReadContext>,
+}
+
+pub struct SelectPlan {
+    pub plan: Plan,
+    pub columns: Columns,
+    /// Whether the client sees each row's kind of change.
+    pub is_changelog: bool,
+}
+
+/// Plans one statement.
+#[derive(Debug, Clone)]
+pub struct Planner {
+    catalog: Catalog,
+    settings: Settings,
+    environment: Environment,
+    /// How many views the text being planned is inside.
+    view_depth: usize,
+    /// How many tables and views the statement has named so far.
+    relations: Arc<AtomicUsize>,
+}
+
+impl Planner {
+    pub fn new(catalog: &Catalog, settings: &Settings) -> Self {
+        let environment = Environment { zone: settings.zone, now: None };
+        Planner {
+            catalog: catalog.clone(),
+            settings: settings.clone(),
+            environment,
+            view_depth: 0,
+            relations: Arc::default(),
+        }
+    }
+
+    /// The same planner, with the clock stopped, as it is for a query that ends.
+    fn at_this_moment(&self) -> Planner {
+        let environment = Environment { now: Some(chrono::Utc::now().timestamp_millis()), ..self.environment };
+        Planner { environment, relations: Arc::default(), ..self.clone() }
+    }
+
+    pub fn select(&self, select: &Select) -> Result<SelectPlan> {
+        let follow = |is_changelog| {
+            let logical = self.query(&select.query)?;
+            Ok(SelectPlan {
+                columns: columns(&logical)?,
+                plan: Plan::Streaming(self.streaming(&logical)?),
+                is_changelog,
+            })
+        };
+        if select.emit_changes || self.settings.mode == RuntimeMode::Streaming {
+            return follow(true);
+        }
+        let logical = self.at_this_moment().query(&select.query)?;
+        match check_has_past(&logical) {
+            Ok(()) => Ok(SelectPlan { columns: columns(&logical)?, plan: self.ending(&logical)?, is_changelog: false }),
+            // With no past to read, a LIMIT waits for its rows.
+            Err(no_past) if matches!(&logical, LogicalPlan::Limit(limit) if limit.fetch.is_some()) => follow(false)
+                .map_err(|error: crate::error::Error| if error.code == Code::Unsupported { no_past } else { error }),
+            Err(no_past) => Err(no_past),
+        }
+    }
+
+    pub fn insert(&self, insert: &Insert) -> Result<(Plan, Target)> {
+        if self.settings.mode == RuntimeMode::Batch {
+            let (logical, target) = self.at_this_moment().bind_insert(insert)?;
+            check_has_past(&logical)?;
+            return Ok((self.ending(&logical)?, target));
+        }
+        let (logical, target) = self.bind_insert(insert)?;
+        Ok((Plan::Streaming(stream::feed(self.streaming(&logical)?, &target)?), target))
+    }
+
+    fn config(&self) -> SessionConfig {
+        let mut config =
+            SessionConfig::new().with_target_partitions(self.settings.parallelism).with_batch_size(BATCH_ROWS);
+        // The check compares field metadata, which holds Flink's lengths and is of no concern to execution.
+        config.options_mut().execution.skip_physical_aggregate_schema_check = true;
+        config
+    }
+
+    fn ending(&self, logical: &LogicalPlan) -> Result<Plan> {
+        let context = Arc::new(ReadContext::new(self.settings.parallelism, true));
+        let state = SessionStateBuilder::new().with_config(self.config().with_extension(context.clone())).build();
+        let logical = nested::push_down(state.optimize(logical)?)?;
+        Ok(Plan::Ending(Box::new(EndingPlan { logical, state, context })))
+    }
+
+    fn streaming(&self, logical: &LogicalPlan) -> Result<Node> {
+        let mut rules = Optimizer::new().rules;
+        rules.retain(|rule| STREAMING_RULES.contains(&rule.name()));
+        debug_assert_eq!(rules.len(), STREAMING_RULES.len());
+        let state = SessionStateBuilder::new().with_config(self.config()).with_optimizer_rules(rules).build();
+        stream::lower(&nested::push_down(state.optimize(logical)?)?)
+    }
+}
+
+impl Plan {
+    /// One line for each step, with its inputs indented below it.
+    pub fn explain(&self) -> Vec<String> {
+        match self {
+            Plan::Ending(plan) => plan.logical.display_indent().to_string().lines().map(String::from).collect(),
+            Plan::Streaming(node) => node.explain(),
+        }
+    }
+}
+
+fn columns(plan: &LogicalPlan) -> Result<Columns> {
+    plan.schema().fields().iter().map(|field| Ok((field.name().clone(), Type::of(field)?))).collect()
+}
+
+fn check_has_past(plan: &LogicalPlan) -> Result<()> {
+    plan.apply_with_subqueries(|node| match node {
+        LogicalPlan::TableScan(scan) if Provider::of(scan)?.source.has_no_past() => {
+            Err(cannot_end(&format!("table {}, which starts at the latest offset and so has no past", scan.table_name))
+                .into())
+        }
+        _ => Ok(TreeNodeRecursion::Continue),
+    })?;
+    Ok(())
+}

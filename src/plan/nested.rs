@@ -1,0 +1,126 @@
+//! Projection pushdown into ROW columns: tells each scan which nested fields the plan above it reads.
+//!
+//! Types stay as they are, and a field that nothing reads comes out as NULL, so no other node has to change.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, JoinType};
+use datafusion::datasource::provider_as_source;
+use datafusion::error::Result;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableScan};
+use rillway_udfs::as_field_access;
+
+use super::provider::Provider;
+use crate::connector::ScanColumn;
+use crate::format::Usage;
+
+const UNUSED: Usage = Usage::Fields(BTreeMap::new());
+
+pub fn push_down(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let whole = vec![Usage::Whole; plan.schema().fields().len()];
+    rewrite(plan, whole)
+}
+
+/// `wanted` is how much of each of the plan's columns is read.
+fn rewrite(plan: LogicalPlan, wanted: Vec<Usage>) -> Result<LogicalPlan> {
+    if let LogicalPlan::TableScan(scan) = plan {
+        return narrow(scan, wanted).map(LogicalPlan::TableScan);
+    }
+    let schemas: Vec<&DFSchema> = plan.inputs().iter().map(|input| input.schema().as_ref()).collect();
+    let width = schemas.iter().map(|schema| schema.fields().len()).sum();
+    let mut needs = Needs { schemas, columns: vec![UNUSED; width] };
+    let passes_columns_on = match &plan {
+        LogicalPlan::Filter(_) | LogicalPlan::Limit(_) | LogicalPlan::Sort(_) | LogicalPlan::SubqueryAlias(_) => true,
+        LogicalPlan::Join(join) => {
+            matches!(join.join_type, JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full)
+        }
+        _ => false,
+    };
+    match &plan {
+        LogicalPlan::Projection(projection) => {
+            projection.expr.iter().zip(wanted).try_for_each(|(expr, usage)| needs.note(expr, usage))?;
+        }
+        LogicalPlan::Aggregate(_) => needs.note_all(&plan)?,
+        _ if passes_columns_on => {
+            needs.columns = wanted;
+            needs.note_all(&plan)?;
+        }
+        _ => needs.columns.fill(Usage::Whole),
+    }
+    let mut columns = needs.columns.into_iter();
+    let rewritten = plan.map_children(|input| {
+        let wanted = columns.by_ref().take(input.schema().fields().len()).collect();
+        rewrite(input, wanted).map(Transformed::yes)
+    });
+    Ok(rewritten?.data)
+}
+
+/// How much a node reads of its inputs' columns, side by side.
+struct Needs<'a> {
+    schemas: Vec<&'a DFSchema>,
+    columns: Vec<Usage>,
+}
+
+impl Needs<'_> {
+    fn note_all(&mut self, plan: &LogicalPlan) -> Result<()> {
+        plan.apply_expressions(|expr| self.note(expr, Usage::Whole).map(|()| TreeNodeRecursion::Continue)).map(drop)
+    }
+
+    fn note(&mut self, expr: &Expr, usage: Usage) -> Result<()> {
+        if let Some((row, field)) = as_field_access(expr) {
+            return self.note(row, Usage::Fields(BTreeMap::from([(field, usage)])));
+        }
+        match expr {
+            Expr::Alias(alias) => self.note(&alias.expr, usage)?,
+            Expr::Column(column) => {
+                let mut start = 0;
+                for schema in &self.schemas {
+                    if let Some(index) = schema.maybe_index_of_column(column) {
+                        merge(&mut self.columns[start + index], usage.clone());
+                    }
+                    start += schema.fields().len();
+                }
+            }
+            // A subquery may read any column of the query around it.
+            Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) => self.columns.fill(Usage::Whole),
+            _ => {
+                drop(expr.apply_children(|child| self.note(child, Usage::Whole).map(|()| TreeNodeRecursion::Continue))?)
+            }
+        }
+        Ok(())
+    }
+}
+
+fn merge(into: &mut Usage, more: Usage) {
+    match (into, more) {
+        (Usage::Fields(fields), Usage::Fields(more)) => {
+            more.into_iter().for_each(|(field, usage)| merge(fields.entry(field).or_insert(UNUSED), usage));
+        }
+        (into, _) => *into = Usage::Whole,
+    }
+}
+
+/// Only a ROW can be read in part.
+fn fit(usage: Usage, of: &DataType) -> Usage {
+    match (usage, of) {
+        (Usage::Fields(used), DataType::Struct(fields)) => {
+            Usage::Fields(used.into_iter().map(|(at, usage)| (at, fit(usage, fields[at].data_type()))).collect())
+        }
+        _ => Usage::Whole,
+    }
+}
+
+fn narrow(mut scan: TableScan, wanted: Vec<Usage>) -> Result<TableScan> {
+    let mut provider = Provider::of(&scan)?;
+    for (position, wanted) in wanted.into_iter().enumerate() {
+        let column = scan.projection.as_ref().map_or(position, |projection| projection[position]);
+        if let ScanColumn::Physical(_, usage) = &mut provider.columns[column] {
+            *usage = fit(wanted, provider.schema.field(column).data_type());
+        }
+    }
+    scan.source = provider_as_source(Arc::new(provider));
+    Ok(scan)
+}

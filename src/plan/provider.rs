@@ -1,0 +1,203 @@
+//! A table as DataFusion sees it. For a query that ends, its scan is bounded, and a changelog is folded into its table.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::datasource::{TableType, source_as_provider};
+use datafusion::error::Result as DataFusionResult;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, TableScan};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
+use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use parking_lot::Mutex;
+use tokio::sync::mpsc::Sender;
+
+use crate::change::Changes;
+use crate::connector::{Changelog, Progress, ReadContext, Reader, Scan, ScanColumn, Source, TICK};
+use crate::error::{Code, Error, Result};
+use crate::format::Usage;
+use crate::operator::{Consolidate, Operator, Upsert};
+
+#[derive(Debug, Clone)]
+pub struct Provider {
+    pub source: Arc<dyn Source>,
+    /// The stored columns in order, and then the metadata.
+    pub columns: Vec<ScanColumn>,
+    pub schema: SchemaRef,
+    pub primary_key: Option<Vec<usize>>,
+}
+
+/// A scan of the columns that a query asked for, followed by any that are needed to tell rows apart.
+#[derive(Clone)]
+pub struct Read {
+    pub scan: Scan,
+    /// How many the query asked for.
+    pub width: usize,
+    /// The scan's columns by which a retraction finds its row.
+    pub identity: Vec<usize>,
+}
+
+impl Provider {
+    pub fn of(scan: &TableScan) -> Result<Provider> {
+        let provider = source_as_provider(&scan.source)?;
+        provider.downcast_ref::<Provider>().cloned().ok_or_else(|| Code::Internal.with("a table is not of our making"))
+    }
+
+    pub fn read(&self, projection: Option<&[usize]>) -> Result<Read> {
+        let mut wanted = projection.map_or_else(|| (0..self.columns.len()).collect(), <[usize]>::to_vec);
+        let is_stored = |column: &usize| matches!(self.columns[*column], ScanColumn::Physical(..));
+        let mut columns = self.columns.clone();
+        let width = wanted.len();
+        let identity = match &self.primary_key {
+            Some(key) => key.clone(),
+            // A retraction carries its own message's metadata, so only what is stored tells which row it means.
+            None if self.source.changelog() == Changelog::Retract && !wanted.iter().all(is_stored) => {
+                (0..self.columns.len()).filter(is_stored).collect()
+            }
+            None => Vec::new(),
+        };
+        let mut positions = Vec::new();
+        for column in identity {
+            columns[column] = ScanColumn::Physical(column, Usage::Whole);
+            positions.push(wanted.iter().position(|wanted| *wanted == column).unwrap_or_else(|| {
+                wanted.push(column);
+                wanted.len() - 1
+            }));
+        }
+        let schema = Arc::new(self.schema.project(&wanted)?);
+        let scan = Scan { columns: wanted.iter().map(|column| columns[*column].clone()).collect(), schema };
+        Ok(Read { scan, width, identity: if positions.is_empty() { (0..width).collect() } else { positions } })
+    }
+}
+
+/// It takes no filter and no limit, which could not go below the fold.
+#[async_trait]
+impl TableProvider for Provider {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&[usize]>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        let context = state.config().get_extension::<ReadContext>();
+        let context = context.ok_or_else(|| Code::Internal.with("a scan has no context"))?;
+        let (read, source, changelog) = (self.read(projection)?, self.source.clone(), self.source.changelog());
+        let scan = read.scan.clone();
+        let opened = tokio::task::spawn_blocking(move || source.open(&scan, &context)).await;
+        let readers = opened.map_err(Error::from)??;
+        let schema = Arc::new(read.scan.schema.project(&(0..read.width).collect::<Vec<_>>())?);
+        // A retraction may be in another partition than its row, so one fold takes all readers.
+        let groups = match changelog {
+            Changelog::Append => readers.into_iter().map(|reader| vec![reader]).collect(),
+            _ => vec![readers],
+        };
+        let part = |readers| {
+            Arc::new(Part { schema: schema.clone(), read: read.clone(), changelog, readers: Mutex::new(readers) }) as _
+        };
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema.clone(),
+            groups.into_iter().map(part).collect(),
+            None,
+            [],
+            false,
+            None,
+        )?))
+    }
+}
+
+/// One partition of a bounded scan.
+struct Part {
+    schema: SchemaRef,
+    read: Read,
+    changelog: Changelog,
+    readers: Mutex<Vec<Box<dyn Reader>>>,
+}
+
+type Batches = Sender<DataFusionResult<RecordBatch>>;
+
+impl PartitionStream for Part {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let mut stream = RecordBatchReceiverStreamBuilder::new(self.schema.clone(), 2);
+        let (batches, read, changelog) = (stream.tx(), self.read.clone(), self.changelog);
+        let readers = std::mem::take(&mut *self.readers.lock());
+        stream.spawn_blocking(move || {
+            // Through the channel, an error stays behind the rows that came before it.
+            if let Err(error) = run(readers, &read, changelog, &batches) {
+                let _ = batches.blocking_send(Err(error.into()));
+            }
+            Ok(())
+        });
+        stream.build()
+    }
+}
+
+impl fmt::Debug for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Part").field("changelog", &self.changelog).finish_non_exhaustive()
+    }
+}
+
+fn run(readers: Vec<Box<dyn Reader>>, read: &Read, changelog: Changelog, batches: &Batches) -> Result<()> {
+    let asked: Vec<_> = (0..read.width).collect();
+    let send = |changes: Changes| {
+        let _ = batches.blocking_send(Ok(changes.rows.project(&asked)?));
+        Ok(())
+    };
+    let mut fold: Box<dyn Operator> = match changelog {
+        Changelog::Append => return read_all(readers, batches, send),
+        Changelog::Upsert => Box::new(Upsert::new(&read.scan.schema, &read.identity)?),
+        Changelog::Retract => Box::new(Consolidate::new(&read.scan.schema, &read.identity, &[])?),
+    };
+    // The whole scan is one epoch, whose net changes are the table.
+    let mut table = Vec::new();
+    read_all(readers, batches, |changes| fold.push(0, changes, &mut table))?;
+    fold.close_epoch(&mut table)?;
+    table.into_iter().try_for_each(|changes| {
+        // A retraction that is left over is of a row from before the scan's start.
+        let added: BooleanArray = (0..changes.len()).map(|row| Some(changes.op(row).adds())).collect();
+        send(changes.filter(&added)?)
+    })
+}
+
+/// Reads to the end, or until nobody listens on `batches`.
+fn read_all(
+    mut readers: Vec<Box<dyn Reader>>,
+    batches: &Batches,
+    mut take: impl FnMut(Changes) -> Result<()>,
+) -> Result<()> {
+    let mut out = Vec::new();
+    while !readers.is_empty() && !batches.is_closed() {
+        let (mut open, mut idle) = (Vec::new(), true);
+        for mut reader in readers {
+            let progress = reader.read(&mut out);
+            idle &= out.is_empty();
+            out.drain(..).try_for_each(&mut take)?;
+            if progress? == Progress::Open {
+                open.push(reader);
+            }
+        }
+        readers = open;
+        if idle && !readers.is_empty() {
+            std::thread::park_timeout(TICK);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! Lowers a logical plan to streaming operators, and works out which of them update, and by what key.
+
+mod aggregate;
+mod join;
+mod node;
+mod rowwise;
+mod source;
+
+use datafusion::logical_expr::{FetchType, Limit as LogicalLimit, LogicalPlan, SkipType};
+pub use node::{Node, Routing, Work};
+
+use super::Target;
+use crate::error::{Code, Error, Result};
+use crate::operator::{Consolidate, Limit, Materialize, Union};
+
+pub fn lower(plan: &LogicalPlan) -> Result<Node> {
+    match plan {
+        LogicalPlan::TableScan(scan) => source::table(scan),
+        LogicalPlan::Values(values) => source::values(&values.values, &values.schema),
+        LogicalPlan::EmptyRelation(empty) => {
+            source::values(&vec![Vec::new(); empty.produce_one_row.into()], &empty.schema)
+        }
+        LogicalPlan::SubqueryAlias(alias) => lower(&alias.input),
+        LogicalPlan::Projection(node) => rowwise::project(lower(&node.input)?, node.input.schema(), &node.expr),
+        LogicalPlan::Filter(node) => rowwise::filter(lower(&node.input)?, node.input.schema(), &node.predicate),
+        LogicalPlan::Aggregate(node) => aggregate::lower(node, lower(&node.input)?),
+        LogicalPlan::Join(node) => join::lower(node, [lower(&node.left)?, lower(&node.right)?]),
+        LogicalPlan::Limit(node) => limit(node, lower(&node.input)?),
+        LogicalPlan::Union(node) => {
+            let inputs = node.inputs.iter().map(|input| Ok((lower(input)?, Routing::Local))).collect::<Result<_>>()?;
+            let union = Union { schema: rowwise::nullable(node.schema.fields()) };
+            Ok(Node::operate("Union".to_owned(), &union.schema.clone(), inputs, move || Ok(union.clone())))
+        }
+        LogicalPlan::Sort(_) => Err(only_when_ending("ORDER BY")),
+        _ => Err(only_when_ending("this kind of query")),
+    }
+}
+
+fn only_when_ending(what: &str) -> Error {
+    Error::unsupported(format!("on a stream, {what}"))
+        .hint("it works in a query that ends: one with no EMIT CHANGES, under SET 'execution.runtime-mode' = 'batch'")
+}
+
+fn limit(node: &LogicalLimit, input: Node) -> Result<Node> {
+    let (SkipType::Literal(skip), FetchType::Literal(fetch)) = (node.get_skip_type()?, node.get_fetch_type()?) else {
+        return Err(Code::InvalidQuery.with("LIMIT and OFFSET take constant numbers"));
+    };
+    if input.updating {
+        return Err(only_when_ending("LIMIT on a result that updates"));
+    }
+    let wanted = skip as u64..fetch.map_or(u64::MAX, |fetch| skip.saturating_add(fetch) as u64);
+    let (label, schema) = (LogicalPlan::Limit(node.clone()).display().to_string(), input.schema.clone());
+    Ok(Node::operate(label, &schema, vec![(input, Routing::ByKey(Vec::new()))], move || Ok(Limit::new(wanted.clone()))))
+}
+
+/// Fits a result to the table that it goes into.
+pub fn feed(result: Node, target: &Target) -> Result<Node> {
+    if !result.updating {
+        return Ok(result);
+    }
+    if !target.sink.takes_updates() {
+        let error = format!("table {} can only be appended to, but the query updates its result", target.name);
+        return Err(Code::InvalidQuery.with(error).hint(
+            "write to a table with 'connector' = 'upsert-kafka' and a PRIMARY KEY, or with 'format' = 'debezium-json'",
+        ));
+    }
+    let Some(key) = target.primary_key.clone() else { return Ok(result) };
+    // One worker writes each key, and only its last word of each epoch.
+    let is_unique = result.key.as_ref().is_some_and(|own| own.iter().all(|column| key.contains(column)));
+    let (schema, own_schema, own_key) = (result.schema.clone(), result.schema.clone(), key.clone());
+    let inputs = vec![(result, Routing::ByKey(key.clone()))];
+    let node = if is_unique {
+        let all: Vec<_> = (0..schema.fields().len()).collect();
+        Node::operate("Consolidate".to_owned(), &schema, inputs, move || Consolidate::new(&own_schema, &all, &own_key))
+    } else {
+        Node::operate("Materialize".to_owned(), &schema, inputs, move || Materialize::new(&own_schema, &own_key))
+    };
+    Ok(Node { key: Some(key), ..node })
+}

@@ -1,0 +1,97 @@
+//! The plan of a query that follows: a tree of operators, each of which runs on every worker.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+
+use crate::connector::{Scan, Source};
+use crate::error::Result;
+use crate::operator::{Checked, Operator};
+
+pub struct Node {
+    pub work: Work,
+    pub label: String,
+    pub schema: SchemaRef,
+    /// Whether it can retract rows.
+    pub updating: bool,
+    /// Columns in which no two rows agree at the end of an epoch, if any are known.
+    pub key: Option<Vec<usize>>,
+}
+
+pub enum Work {
+    Read { source: Arc<dyn Source>, scan: Scan },
+    Operate { build: Build, inputs: Vec<(Node, Routing)> },
+}
+
+/// Makes one worker's instance of an operator.
+pub type Build = Box<dyn Fn() -> Result<Box<dyn Operator>> + Send + Sync>;
+
+/// Which worker's instance of an operator gets a row.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Routing {
+    /// The one that has it. An operator whose inputs are all local keeps no state.
+    Local,
+    /// The owner of these columns' key group. With no columns, one worker gets every row.
+    ByKey(Vec<usize>),
+}
+
+impl Node {
+    /// A node that updates if an input does, and has no key.
+    pub(super) fn operate<O: Operator + 'static>(
+        label: String,
+        schema: &SchemaRef,
+        inputs: Vec<(Node, Routing)>,
+        build: impl Fn() -> Result<O> + Send + Sync + 'static,
+    ) -> Node {
+        let updating = inputs.iter().any(|(input, _)| input.updating);
+        let build: Build = Box::new(move || Ok(Box::new(build()?)));
+        Node { work: Work::Operate { build, inputs }, label, schema: schema.clone(), updating, key: None }
+    }
+
+    pub fn inputs(&self) -> &[(Node, Routing)] {
+        match &self.work {
+            Work::Read { .. } => &[],
+            Work::Operate { inputs, .. } => inputs,
+        }
+    }
+
+    /// A new instance of the node's operator, or `None` for a source.
+    pub fn instantiate(&self) -> Result<Option<Checked>> {
+        let Work::Operate { build, .. } = &self.work else { return Ok(None) };
+        Ok(Some(Checked { inner: build()?, schema: self.schema.clone(), updating: self.updating }))
+    }
+
+    /// The sources below this node, from left to right.
+    pub fn sources(&self) -> Vec<(&dyn Source, &Scan)> {
+        match &self.work {
+            Work::Read { source, scan } => vec![(source.as_ref(), scan)],
+            Work::Operate { inputs, .. } => inputs.iter().flat_map(|(input, _)| input.sources()).collect(),
+        }
+    }
+
+    pub(super) fn names(&self, columns: &[usize]) -> String {
+        columns.iter().map(|column| self.schema.field(*column).name().as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn explain(&self) -> Vec<String> {
+        let mode = match (self.updating, &self.key) {
+            (false, _) => "append".to_owned(),
+            (true, Some(key)) if !key.is_empty() => format!("updating by {}", self.names(key)),
+            (true, _) => "updating".to_owned(),
+        };
+        let mut lines = vec![format!("{} [{mode}]", self.label)];
+        for (input, routing) in self.inputs() {
+            let mut indent = "  ";
+            if let Routing::ByKey(key) = routing {
+                lines.push(if key.is_empty() {
+                    "  Gather".to_owned()
+                } else {
+                    format!("  Exchange: {}", input.names(key))
+                });
+                indent = "    ";
+            }
+            lines.extend(input.explain().into_iter().map(|line| format!("{indent}{line}")));
+        }
+        lines
+    }
+}

@@ -1,0 +1,127 @@
+//! Reads the bodies of `CREATE TABLE` and `CREATE VIEW`.
+
+use datafusion::sql::sqlparser::parser::{IsOptional, Parser};
+use datafusion::sql::sqlparser::tokenizer::Token;
+
+use super::ast::Ident;
+use super::hints::Hints;
+use super::parser::{Words, query};
+use super::statement::{ColumnDefinition, ColumnKind, Expression, TableDefinition, ViewDefinition, Watermark};
+use super::types::data_type;
+use crate::error::{Code, Result};
+use crate::options::OptionMap;
+
+pub fn table(parser: &mut Parser) -> Result<TableDefinition> {
+    let mut table = TableDefinition::default();
+    if parser.consume_token(&Token::LParen) {
+        loop {
+            table_element(parser, &mut table)?;
+            if !parser.consume_token(&Token::Comma) {
+                break;
+            }
+        }
+        parser.expect_token(&Token::RParen)?;
+    }
+    comment(parser)?;
+    parser.refuse(&["DISTRIBUTED", "PARTITIONED BY"], "CREATE TABLE ... ")?;
+    if parser.take_words("WITH") {
+        table.options = option_list(parser)?;
+    }
+    parser.refuse(&["LIKE", "AS"], "CREATE TABLE ... ")?;
+    Ok(table)
+}
+
+pub fn view(parser: &mut Parser, hints: &mut Hints) -> Result<ViewDefinition> {
+    let columns = parser.parse_parenthesized_column_list(IsOptional::Optional, false)?;
+    comment(parser)?;
+    parser.expect_words("AS")?;
+    Ok(ViewDefinition { columns, query: query(parser, hints)? })
+}
+
+/// `('key' = 'value', ...)`. As in Flink, the last of a repeated key wins.
+pub fn option_list(parser: &mut Parser) -> Result<OptionMap> {
+    parser.expect_token(&Token::LParen)?;
+    let option = |parser: &mut Parser| {
+        let key = parser.parse_literal_string()?;
+        parser.expect_token(&Token::Eq)?;
+        Ok((key, parser.quoted_text()?))
+    };
+    let options = parser.parse_comma_separated0(option, Token::RParen)?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(options.into_iter().collect())
+}
+
+fn table_element(parser: &mut Parser, table: &mut TableDefinition) -> Result<()> {
+    if parser.take_words("WATERMARK FOR") {
+        if table.watermark.is_some() {
+            return Err(Code::InvalidDefinition.with("a table can have only one watermark").at(parser.place()));
+        }
+        let column = parser.parse_identifier()?;
+        parser.expect_words("AS")?;
+        table.watermark = Some(Watermark { column, expr: expression(parser)? });
+        return Ok(());
+    }
+    if primary_key(parser, table, None)? {
+        return Ok(());
+    }
+    let name = parser.parse_identifier()?;
+    let (kind, not_null) = if parser.take_words("AS") {
+        (ColumnKind::Computed(expression(parser)?), false)
+    } else {
+        let (of, not_null) = data_type(parser)?;
+        if parser.take_words("METADATA") {
+            let key = if parser.take_words("FROM") { parser.quoted_text()? } else { name.value.clone() };
+            (ColumnKind::Metadata { of, key, is_virtual: parser.take_words("VIRTUAL") }, not_null)
+        } else {
+            primary_key(parser, table, Some(&name))?;
+            (ColumnKind::Physical(of), not_null)
+        }
+    };
+    table.columns.push(ColumnDefinition { name, kind, not_null });
+    comment(parser)
+}
+
+/// Reads a primary key, if one comes next: of `column`, or else with its own list of columns.
+fn primary_key(parser: &mut Parser, table: &mut TableDefinition, column: Option<&Ident>) -> Result<bool> {
+    let start = parser.place();
+    if parser.take_words("CONSTRAINT") {
+        parser.parse_identifier()?;
+        parser.expect_words("PRIMARY KEY")?;
+    } else if !parser.take_words("PRIMARY KEY") {
+        return Ok(false);
+    }
+    if !table.primary_key.is_empty() {
+        return Err(Code::InvalidDefinition.with("a table can have only one primary key").at(start));
+    }
+    table.primary_key = match column {
+        Some(column) => vec![column.clone()],
+        None => parser.parse_parenthesized_column_list(IsOptional::Mandatory, false)?,
+    };
+    if !parser.take_words("NOT ENFORCED") {
+        let error = Code::InvalidDefinition.with("a primary key cannot be enforced on data that is stored elsewhere");
+        return Err(error.hint("write PRIMARY KEY ... NOT ENFORCED").at(start));
+    }
+    Ok(true)
+}
+
+fn expression(parser: &mut Parser) -> Result<Expression> {
+    let start = parser.index();
+    let tree = Box::new(parser.parse_expr()?);
+    let mut text = String::new();
+    for index in start..parser.index() {
+        let token = parser.token_at(index);
+        text.extend((index > start && parser.token_at(index - 1).span.end < token.span.start).then_some(' '));
+        match &token.token {
+            Token::SingleQuotedString(quoted) => text += &format!("'{}'", quoted.replace('\'', "''")),
+            other => text += &other.to_string(),
+        }
+    }
+    Ok(Expression { tree, text })
+}
+
+fn comment(parser: &mut Parser) -> Result<()> {
+    if parser.take_words("COMMENT") {
+        parser.quoted_text()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! Teaches sqlparser Flink's names and expressions. What its tree has no node for becomes a function call.
+
+use datafusion::sql::sqlparser::dialect::Dialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Token;
+
+use super::ast::{
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName, Value,
+};
+use super::types::data_type;
+
+#[derive(Debug)]
+pub struct FlinkDialect;
+
+impl Dialect for FlinkDialect {
+    fn is_identifier_start(&self, c: char) -> bool {
+        c.is_alphabetic() || c == '_'
+    }
+
+    fn is_identifier_part(&self, c: char) -> bool {
+        c.is_alphanumeric() || c == '_' || c == '$'
+    }
+
+    fn is_delimited_identifier_start(&self, c: char) -> bool {
+        c == '`' || c == '"'
+    }
+
+    fn supports_filter_during_aggregation(&self) -> bool {
+        true
+    }
+
+    fn supports_group_by_expr(&self) -> bool {
+        true
+    }
+
+    fn supports_match_recognize(&self) -> bool {
+        true
+    }
+
+    fn supports_table_versioning(&self) -> bool {
+        true
+    }
+
+    fn supports_unicode_string_literal(&self) -> bool {
+        true
+    }
+
+    fn supports_string_escape_constant(&self) -> bool {
+        true
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        let Token::Word(word) = &parser.peek_token_ref().token else { return None };
+        let read = match (word.keyword, &parser.peek_nth_token_ref(1).token) {
+            (Keyword::CAST | Keyword::TRY_CAST, Token::LParen) => cast,
+            (Keyword::MAP | Keyword::ARRAY, Token::LBracket) => constructor,
+            _ => return None,
+        };
+        Some(parser.parse_identifier().and_then(|name| read(parser, name)))
+    }
+
+    fn parse_infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Result<Expr, ParserError>> {
+        let span = parser.peek_token_ref().span;
+        parser.consume_token(&Token::DoubleColon).then(|| cast_to(parser, Ident::with_span(span, "CAST"), left.clone()))
+    }
+}
+
+fn cast(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
+    parser.expect_token(&Token::LParen)?;
+    let value = parser.parse_expr()?;
+    parser.expect_keyword_is(Keyword::AS)?;
+    let call = cast_to(parser, name, value)?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(call)
+}
+
+/// `CAST(value, 'type')`
+fn cast_to(parser: &mut Parser, name: Ident, value: Expr) -> Result<Expr, ParserError> {
+    let target = data_type(parser)?.0.to_string();
+    Ok(function_call(name, vec![value, Expr::value(Value::SingleQuotedString(target))]))
+}
+
+fn constructor(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
+    parser.expect_token(&Token::LBracket)?;
+    let elements = parser.parse_comma_separated(Parser::parse_expr)?;
+    parser.expect_token(&Token::RBracket)?;
+    Ok(function_call(name, elements))
+}
+
+pub fn function_call(name: Ident, args: Vec<Expr>) -> Expr {
+    let args = args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
+    Expr::Function(Function {
+        name: ObjectName::from(vec![name]),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
+        within_group: Vec::new(),
+        filter: None,
+        null_treatment: None,
+        over: None,
+    })
+}

@@ -1,0 +1,334 @@
+//! Reads statements.
+
+use datafusion::sql::sqlparser::parser::{IsOptional, Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::ast::{LimitClause, Query};
+use super::dialect::FlinkDialect;
+use super::hints::Hints;
+use super::statement::{Create, Insert, Listing, ObjectKind, PostgresStatement, Select, Statement};
+use super::tokens::{MAX_NESTING, emit_changes, is_word, tokenize};
+use super::{ddl, place};
+use crate::error::{Code, Error, Place, Result};
+
+/// Flink's other statements.
+const NOT_BUILT: [&str; 14] = [
+    "ALTER",
+    "USE",
+    "EXECUTE",
+    "BEGIN STATEMENT SET",
+    "ADD JAR",
+    "LOAD MODULE",
+    "UNLOAD MODULE",
+    "CALL",
+    "ANALYZE",
+    "UPDATE",
+    "DELETE",
+    "TRUNCATE",
+    "INSERT OVERWRITE",
+    "SAVEPOINT",
+];
+const OTHER_OBJECTS: [&str; 7] =
+    ["DATABASE", "CATALOG", "FUNCTION", "SYSTEM FUNCTION", "MATERIALIZED", "MODEL", "OR REPLACE"];
+const OTHER_LISTINGS: [&str; 10] = [
+    "CREATE",
+    "DATABASES",
+    "CATALOGS",
+    "CURRENT",
+    "COLUMNS",
+    "FUNCTIONS",
+    "USER FUNCTIONS",
+    "MODULES",
+    "JARS",
+    "PARTITIONS",
+];
+
+/// Reads a script of statements that semicolons separate.
+pub fn parse(text: &str) -> Result<Vec<Statement>> {
+    let (tokens, mut hints) = tokenize(text)?;
+    let end = tokens.last().and_then(|token| place(token.span.end));
+    let parser = &mut parser_over(tokens);
+    let mut statements = Vec::new();
+    loop {
+        while parser.consume_token(&Token::SemiColon) {}
+        if parser.peek_token_ref().token == Token::EOF {
+            return hints.finish().map(|()| statements);
+        }
+        statements.push(statement(parser, &mut hints).map_err(|error| error.at(end))?);
+        if !at_end(parser) {
+            return Ok(parser.expected("the end of the statement", parser.peek_token())?);
+        }
+    }
+}
+
+pub fn parser_over(tokens: Vec<TokenWithSpan>) -> Parser<'static> {
+    // sqlparser counts a few steps for each level of brackets.
+    Parser::new(&FlinkDialect).with_recursion_limit(4 * MAX_NESTING).with_tokens_with_locations(tokens)
+}
+
+/// Reads words whether or not sqlparser has them as keywords. A `phrase` is words with spaces between.
+pub trait Words {
+    fn sees_words(&self, phrase: &str) -> bool;
+    fn take_words(&mut self, phrase: &str) -> bool;
+    fn expect_words(&mut self, phrase: &str) -> Result<(), ParserError>;
+    /// Refuses each of `phrases`, as syntax that is not built. `context` goes before it in the message.
+    fn refuse(&self, phrases: &[&str], context: &str) -> Result<()>;
+    fn quoted_text(&mut self) -> Result<String, ParserError>;
+    fn place(&self) -> Option<Place>;
+}
+
+impl Words for Parser<'_> {
+    fn sees_words(&self, phrase: &str) -> bool {
+        phrase.split(' ').enumerate().all(|(ahead, word)| is_word(&self.peek_nth_token_ref(ahead).token, word))
+    }
+
+    fn take_words(&mut self, phrase: &str) -> bool {
+        let seen = self.sees_words(phrase);
+        if seen {
+            phrase.split(' ').for_each(|_| self.advance_token());
+        }
+        seen
+    }
+
+    fn expect_words(&mut self, phrase: &str) -> Result<(), ParserError> {
+        if self.take_words(phrase) { Ok(()) } else { self.expected(phrase, self.peek_token()) }
+    }
+
+    fn refuse(&self, phrases: &[&str], context: &str) -> Result<()> {
+        match phrases.iter().find(|phrase| self.sees_words(phrase)) {
+            Some(phrase) => Err(Error::unsupported(format!("{context}{phrase}")).at(self.place())),
+            None => Ok(()),
+        }
+    }
+
+    fn quoted_text(&mut self) -> Result<String, ParserError> {
+        let token = self.next_token();
+        match token.token {
+            Token::SingleQuotedString(text) => Ok(text),
+            _ => self.expected("text in single quotes", token),
+        }
+    }
+
+    fn place(&self) -> Option<Place> {
+        place(self.peek_token_ref().span.start)
+    }
+}
+
+fn at_end(parser: &Parser) -> bool {
+    matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF)
+}
+
+fn statement(parser: &mut Parser, hints: &mut Hints) -> Result<Statement> {
+    if !parser.sees_words("EXECUTE INSERT") {
+        parser.refuse(&NOT_BUILT, "")?;
+    }
+    if let Some(statement) = data_statement(parser, hints)? {
+        return Ok(statement);
+    }
+    if let Some(statement) = postgres_statement(parser, hints)? {
+        return Ok(Statement::Postgres(statement));
+    }
+    let first = parser.next_token();
+    Ok(match first.to_string().to_uppercase().as_str() {
+        "CREATE" => create(parser, hints)?,
+        "DROP" => {
+            let (temporary, kind) = object_kind(parser, "DROP ")?;
+            let if_exists = parser.take_words("IF EXISTS");
+            Statement::Drop { kind, name: parser.parse_object_name(false)?, temporary, if_exists }
+        }
+        "DESCRIBE" | "DESC" => Statement::Describe(parser.parse_object_name(false)?),
+        "EXPLAIN" => {
+            parser.refuse(&["ANALYZE", "JSON_EXECUTION_PLAN", "ESTIMATED_COST", "PLAN_ADVICE"], "EXPLAIN ")?;
+            let _ = parser.take_words("PLAN FOR") || parser.take_words("CHANGELOG_MODE");
+            match data_statement(parser, hints)? {
+                Some(explained) => Statement::Explain(Box::new(explained)),
+                None => parser.expected("a query or an INSERT", parser.peek_token())?,
+            }
+        }
+        "SHOW" => Statement::Show(listing(parser)?),
+        "SET" if at_end(parser) => Statement::Show(Listing::Settings),
+        "SET" => {
+            parser.take_words("SESSION");
+            let key = setting_key(parser)?;
+            let _ = parser.consume_token(&Token::Eq) || parser.take_words("TO");
+            Statement::Set { key, value: bare_text(parser, "a value", |_| false)? }
+        }
+        "RESET" if at_end(parser) || parser.take_words("ALL") => Statement::Reset(None),
+        "RESET" => Statement::Reset(Some(setting_key(parser)?)),
+        "STOP" => {
+            parser.expect_words("JOB")?;
+            let id = parser.quoted_text()?;
+            parser.refuse(&["WITH SAVEPOINT", "WITH DRAIN"], "STOP JOB ... ")?;
+            Statement::StopJob(id)
+        }
+        _ => parser.expected("a statement", first)?,
+    })
+}
+
+fn data_statement(parser: &mut Parser, hints: &mut Hints) -> Result<Option<Statement>> {
+    if parser.take_words("INSERT INTO") || parser.take_words("EXECUTE INSERT INTO") {
+        return Ok(Some(Statement::Insert(insert(parser, hints)?)));
+    }
+    starts_query(parser, 0).then(|| select(parser, hints).map(Statement::Select)).transpose()
+}
+
+fn starts_query(parser: &Parser, ahead: usize) -> bool {
+    let token = &parser.peek_nth_token_ref(ahead).token;
+    *token == Token::LParen || ["SELECT", "WITH", "VALUES"].iter().any(|word| is_word(token, word))
+}
+
+pub fn query(parser: &mut Parser, hints: &mut Hints) -> Result<Box<Query>> {
+    let mut query = parser.parse_query()?;
+    hints.attach(&mut query);
+    Ok(query)
+}
+
+fn select(parser: &mut Parser, hints: &mut Hints) -> Result<Select> {
+    let mut query = query(parser, hints)?;
+    let emit_changes = parser.consume_token(&emit_changes());
+    if emit_changes && query.limit_clause.is_none() && parser.take_words("LIMIT") {
+        let limit = parser.parse_limit()?;
+        query.limit_clause = Some(LimitClause::LimitOffset { limit, offset: None, limit_by: Vec::new() });
+    }
+    Ok(Select { query, emit_changes })
+}
+
+fn insert(parser: &mut Parser, hints: &mut Hints) -> Result<Insert> {
+    let table = parser.parse_object_name(false)?;
+    parser.refuse(&["PARTITION"], "INSERT ... ")?;
+    let columns = match starts_query(parser, 1) {
+        true => Vec::new(),
+        false => parser.parse_parenthesized_column_list(IsOptional::Optional, false)?,
+    };
+    let query = query(parser, hints)?;
+    if parser.take_words("ON CONFLICT DO") {
+        parser.refuse(&["ERROR", "NOTHING"], "ON CONFLICT DO ")?;
+        parser.expect_words("DEDUPLICATE")?;
+    }
+    Ok(Insert { options: hints.claim(&table), table, columns, query })
+}
+
+fn create(parser: &mut Parser, hints: &mut Hints) -> Result<Statement> {
+    let (temporary, kind) = object_kind(parser, "CREATE ")?;
+    let if_not_exists = parser.take_words("IF NOT EXISTS");
+    let name = parser.parse_object_name(false)?;
+    Ok(match kind {
+        ObjectKind::Table => {
+            Statement::CreateTable(Create { name, temporary, if_not_exists, definition: ddl::table(parser)? })
+        }
+        ObjectKind::View => {
+            Statement::CreateView(Create { name, temporary, if_not_exists, definition: ddl::view(parser, hints)? })
+        }
+    })
+}
+
+fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
+    let temporary = parser.take_words("TEMPORARY");
+    parser.refuse(&OTHER_OBJECTS, verb)?;
+    if parser.take_words("VIEW") {
+        return Ok((temporary, ObjectKind::View));
+    }
+    parser.expect_words("TABLE")?;
+    Ok((temporary, ObjectKind::Table))
+}
+
+fn listing(parser: &mut Parser) -> Result<Listing> {
+    parser.refuse(&OTHER_LISTINGS, "SHOW ")?;
+    let listings =
+        [("TABLES", Listing::Tables), ("VIEWS", Listing::Views), ("JOBS", Listing::Jobs), ("ALL", Listing::Settings)];
+    match listings.into_iter().find(|(word, _)| parser.take_words(word)) {
+        Some((_, listing)) => parser.refuse(&["FROM", "IN", "LIKE", "NOT LIKE"], "SHOW ... ").map(|()| listing),
+        None => Ok(Listing::Setting(setting_key(parser)?)),
+    }
+}
+
+/// A key in quotes, or bare as Postgres and older Flink scripts write it.
+fn setting_key(parser: &mut Parser) -> Result<String> {
+    if parser.take_words("TIME ZONE") {
+        return Ok("timezone".to_owned());
+    }
+    bare_text(parser, "the name of a setting", |token| *token == Token::Eq || is_word(token, "TO"))
+}
+
+/// The tokens up to `stop` or the statement's end, run together and without their quotes.
+fn bare_text(parser: &mut Parser, what: &str, stop: impl Fn(&Token) -> bool) -> Result<String> {
+    let mut parts = Vec::new();
+    while !at_end(parser) && !stop(&parser.peek_token_ref().token) {
+        parts.push(match parser.next_token().token {
+            Token::SingleQuotedString(text) => text,
+            Token::Word(word) => word.value,
+            other => other.to_string(),
+        });
+    }
+    Ok(if parts.is_empty() { parser.expected(what, parser.peek_token())? } else { parts.concat() })
+}
+
+fn postgres_statement(parser: &mut Parser, hints: &mut Hints) -> Result<Option<PostgresStatement>> {
+    let mut take_any = |phrases: &[&str]| phrases.iter().any(|phrase| parser.take_words(phrase));
+    let statement = if take_any(&["BEGIN", "START TRANSACTION"]) {
+        // Topics are outside any transaction, so its modes make no difference.
+        while matches!(parser.peek_token_ref().token, Token::Word(_) | Token::Comma) {
+            parser.advance_token();
+        }
+        PostgresStatement::Begin
+    } else if take_any(&["COMMIT TRANSACTION", "COMMIT WORK", "COMMIT", "END"]) {
+        PostgresStatement::Commit
+    } else if take_any(&["ROLLBACK TRANSACTION", "ROLLBACK WORK", "ROLLBACK", "ABORT"]) {
+        PostgresStatement::Rollback
+    } else if take_any(&["DECLARE"]) {
+        let cursor = cursor_name(parser)?;
+        parser.take_words("NO SCROLL");
+        parser.refuse(&["BINARY", "SCROLL", "CURSOR WITH HOLD"], "DECLARE ... ")?;
+        parser.expect_words("CURSOR")?;
+        parser.take_words("WITHOUT HOLD");
+        parser.expect_words("FOR")?;
+        PostgresStatement::Declare { cursor, select: select(parser, hints)? }
+    } else if take_any(&["FETCH FORWARD", "FETCH NEXT", "FETCH"]) {
+        let rows = match parser.peek_token_ref().token {
+            Token::Number(..) => Some(parser.parse_literal_uint()? as usize),
+            _ => (!parser.take_words("ALL")).then_some(1),
+        };
+        let _ = parser.take_words("FROM") || parser.take_words("IN");
+        PostgresStatement::Fetch { cursor: cursor_name(parser)?, rows }
+    } else if take_any(&["CLOSE"]) {
+        PostgresStatement::Close(if parser.take_words("ALL") { None } else { Some(cursor_name(parser)?) })
+    } else if take_any(&["COPY"]) {
+        copy(parser, hints)?
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(statement))
+}
+
+fn cursor_name(parser: &mut Parser) -> Result<String> {
+    let name = parser.parse_identifier()?;
+    Ok(if name.quote_style.is_some() { name.value } else { name.value.to_lowercase() })
+}
+
+fn copy(parser: &mut Parser, hints: &mut Hints) -> Result<PostgresStatement> {
+    let only_form = |parser: &Parser| {
+        let error = Code::Unsupported.with("COPY works only as COPY (query) TO STDOUT");
+        error.hint("psql's \\copy (query) TO 'file' writes a file on your side").at(parser.place())
+    };
+    if !parser.consume_token(&Token::LParen) {
+        return Err(only_form(parser));
+    }
+    let select = select(parser, hints)?;
+    parser.expect_token(&Token::RParen)?;
+    if !parser.take_words("TO STDOUT") {
+        return Err(only_form(parser));
+    }
+    parser.take_words("WITH");
+    let (mut csv, mut header) = (false, false);
+    while !at_end(parser) {
+        let token = parser.next_token();
+        match token.to_string().trim_matches('\'').to_uppercase().as_str() {
+            "(" | "," | ")" | "FORMAT" | "TEXT" => {}
+            "CSV" => csv = true,
+            "HEADER" | "TRUE" | "ON" => header = true,
+            "FALSE" | "OFF" => header = false,
+            other => return Err(Error::unsupported(format!("the COPY option {other}")).at(place(token.span.start))),
+        }
+    }
+    Ok(PostgresStatement::CopyOut { select, csv, header })
+}

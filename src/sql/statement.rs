@@ -1,0 +1,144 @@
+//! What a statement says.
+
+use rillway_udfs::Type;
+
+use super::ast::{Expr, Ident, ObjectName, Query};
+use crate::options::OptionMap;
+
+#[derive(Debug, Clone)]
+pub enum Statement {
+    Select(Select),
+    Insert(Insert),
+    Explain(Box<Statement>),
+    CreateTable(Create<TableDefinition>),
+    CreateView(Create<ViewDefinition>),
+    Drop {
+        kind: ObjectKind,
+        name: ObjectName,
+        temporary: bool,
+        if_exists: bool,
+    },
+    Describe(ObjectName),
+    Show(Listing),
+    Set {
+        key: String,
+        value: String,
+    },
+    /// Resets one setting, or all.
+    Reset(Option<String>),
+    StopJob(String),
+    Postgres(PostgresStatement),
+}
+
+/// Statements that mean something only on a connection.
+#[derive(Debug, Clone)]
+pub enum PostgresStatement {
+    Begin,
+    Commit,
+    Rollback,
+    Declare {
+        cursor: String,
+        select: Select,
+    },
+    /// Fetches `rows` rows, or all.
+    Fetch {
+        cursor: String,
+        rows: Option<usize>,
+    },
+    /// Closes one cursor, or all.
+    Close(Option<String>),
+    CopyOut {
+        select: Select,
+        csv: bool,
+        header: bool,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Select {
+    pub query: Box<Query>,
+    pub emit_changes: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Insert {
+    pub table: ObjectName,
+    pub options: OptionMap,
+    /// Empty when the query fills every column.
+    pub columns: Vec<Ident>,
+    pub query: Box<Query>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ObjectKind {
+    Table,
+    View,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Listing {
+    Tables,
+    Views,
+    Jobs,
+    Settings,
+    Setting(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct Create<T> {
+    pub name: ObjectName,
+    pub temporary: bool,
+    pub if_not_exists: bool,
+    pub definition: T,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct TableDefinition {
+    pub columns: Vec<ColumnDefinition>,
+    pub primary_key: Vec<Ident>,
+    pub watermark: Option<Watermark>,
+    pub options: OptionMap,
+}
+
+#[derive(Debug, Clone)]
+pub struct ColumnDefinition {
+    pub name: Ident,
+    pub kind: ColumnKind,
+    pub not_null: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum ColumnKind {
+    Physical(Type),
+    Metadata { of: Type, key: String, is_virtual: bool },
+    Computed(Expression),
+}
+
+#[derive(Debug, Clone)]
+pub struct Watermark {
+    pub column: Ident,
+    pub expr: Expression,
+}
+
+#[derive(Debug, Clone)]
+pub struct Expression {
+    pub tree: Box<Expr>,
+    /// As the user wrote it, but for spaces and comments.
+    pub text: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct ViewDefinition {
+    /// Empty when the query names the columns.
+    pub columns: Vec<Ident>,
+    pub query: Box<Query>,
+}
+
+impl ObjectKind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            ObjectKind::Table => "table",
+            ObjectKind::View => "view",
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Rows kept as growing columns, from which any of them can be gathered into an array.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, StringArray, make_array};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::{ArrowNativeType, DataType, Schema};
+use arrow::row::{RowConverter, Rows, SortField};
+
+use crate::error::{Code, Result};
+
+/// Unlike a list of batches, it costs the same whether rows came one at a time or by the thousand.
+pub struct ColumnStore {
+    columns: Vec<Box<dyn Column>>,
+}
+
+trait Column: Send {
+    fn append(&mut self, array: &ArrayRef) -> Result<()>;
+    fn gather(&self, rows: &[u32]) -> Result<ArrayRef>;
+}
+
+impl ColumnStore {
+    pub fn new(schema: &Schema) -> Result<Self> {
+        let column = |of: &DataType| -> Result<Box<dyn Column>> {
+            Ok(match of.primitive_width() {
+                Some(1) => Fixed::<i8>::boxed(of),
+                Some(2) => Fixed::<i16>::boxed(of),
+                Some(4) => Fixed::<i32>::boxed(of),
+                Some(8) => Fixed::<i64>::boxed(of),
+                Some(16) => Fixed::<i128>::boxed(of),
+                _ if *of == DataType::Utf8 => {
+                    Box::new(Text { ends: vec![0], bytes: Vec::new(), validity: Validity::new() })
+                }
+                _ => {
+                    let converter = RowConverter::new(vec![SortField::new(of.clone())])?;
+                    Box::new(Encoded { rows: converter.empty_rows(0, 0), converter })
+                }
+            })
+        };
+        Ok(ColumnStore {
+            columns: schema.fields().iter().map(|field| column(field.data_type())).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn append(&mut self, arrays: &[ArrayRef]) -> Result<()> {
+        self.columns.iter_mut().zip(arrays).try_for_each(|(column, array)| column.append(array))
+    }
+
+    pub fn gather(&self, column: usize, rows: &[u32]) -> Result<ArrayRef> {
+        self.columns[column].gather(rows)
+    }
+}
+
+struct Validity {
+    bits: BooleanBufferBuilder,
+    has_nulls: bool,
+}
+
+impl Validity {
+    fn new() -> Self {
+        Validity { bits: BooleanBufferBuilder::new(0), has_nulls: false }
+    }
+
+    fn append(&mut self, array: &ArrayRef) {
+        self.has_nulls |= array.null_count() > 0;
+        match array.nulls() {
+            Some(nulls) => self.bits.append_buffer(nulls.inner()),
+            None => self.bits.append_n(array.len(), true),
+        }
+    }
+
+    fn gather(&self, rows: &[u32]) -> Option<NullBuffer> {
+        let valid = |index: usize| self.bits.get_bit(rows[index] as usize);
+        self.has_nulls.then(|| BooleanBuffer::collect_bool(rows.len(), valid).into())
+    }
+}
+
+/// Any type whose values are as wide as `T`.
+struct Fixed<T> {
+    of: DataType,
+    values: Vec<T>,
+    validity: Validity,
+}
+
+impl<T: ArrowNativeType> Fixed<T> {
+    fn boxed(of: &DataType) -> Box<dyn Column> {
+        Box::new(Fixed::<T> { of: of.clone(), values: Vec::new(), validity: Validity::new() })
+    }
+}
+
+impl<T: ArrowNativeType> Column for Fixed<T> {
+    fn append(&mut self, array: &ArrayRef) -> Result<()> {
+        self.values.extend_from_slice(&array.to_data().buffer::<T>(0)[..array.len()]);
+        self.validity.append(array);
+        Ok(())
+    }
+
+    fn gather(&self, rows: &[u32]) -> Result<ArrayRef> {
+        let values: Vec<T> = rows.iter().map(|row| self.values[*row as usize]).collect();
+        let data = ArrayData::builder(self.of.clone()).len(rows.len()).add_buffer(Buffer::from_vec(values));
+        Ok(make_array(data.nulls(self.validity.gather(rows)).build()?))
+    }
+}
+
+struct Text {
+    /// Row `i` is `bytes[ends[i]..ends[i + 1]]`.
+    ends: Vec<usize>,
+    bytes: Vec<u8>,
+    validity: Validity,
+}
+
+impl Column for Text {
+    fn append(&mut self, array: &ArrayRef) -> Result<()> {
+        let text = array.as_string::<i32>();
+        let offsets = text.value_offsets();
+        let (first, last, base) = (offsets[0], offsets[text.len()], self.bytes.len());
+        self.ends.extend(offsets[1..].iter().map(|end| base + (end - first) as usize));
+        self.bytes.extend_from_slice(&text.value_data()[first as usize..last as usize]);
+        self.validity.append(array);
+        Ok(())
+    }
+
+    fn gather(&self, rows: &[u32]) -> Result<ArrayRef> {
+        let span = |row: &u32| self.ends[*row as usize]..self.ends[*row as usize + 1];
+        let total: usize = rows.iter().map(|row| span(row).len()).sum();
+        if total > i32::MAX as usize {
+            return Err(Code::LimitExceeded.with("one batch of a join holds over 2 GiB of text in a column"));
+        }
+        let mut bytes = Vec::with_capacity(total);
+        rows.iter().for_each(|row| bytes.extend_from_slice(&self.bytes[span(row)]));
+        let offsets = OffsetBuffer::from_lengths(rows.iter().map(|row| span(row).len()));
+        Ok(Arc::new(StringArray::try_new(offsets, bytes.into(), self.validity.gather(rows))?))
+    }
+}
+
+/// Every other type, as arrow-row bytes.
+struct Encoded {
+    converter: RowConverter,
+    rows: Rows,
+}
+
+impl Column for Encoded {
+    fn append(&mut self, array: &ArrayRef) -> Result<()> {
+        Ok(self.converter.append(&mut self.rows, std::slice::from_ref(array))?)
+    }
+
+    fn gather(&self, rows: &[u32]) -> Result<ArrayRef> {
+        Ok(self.converter.convert_rows(rows.iter().map(|row| self.rows.row(*row as usize)))?.remove(0))
+    }
+}
