@@ -70,6 +70,10 @@ impl Changes {
         Ok(Changes { rows: filter_record_batch(&self.rows, keep)?, ops })
     }
 
+    pub fn first(&self, rows: usize) -> Changes {
+        Changes { rows: self.rows.slice(0, rows), ops: self.ops.as_ref().map(|ops| ops[..rows].to_vec()) }
+    }
+
     pub fn take(&self, rows: &UInt32Array) -> Result<Changes> {
         let ops = self.ops.as_ref().map(|ops| rows.values().iter().map(|row| ops[*row as usize]).collect());
         let columns = take_arrays(self.rows.columns(), rows, None)?;

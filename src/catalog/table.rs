@@ -43,7 +43,10 @@ impl Table {
         for column in &mut columns {
             column.not_null |= key.iter().any(|at| stored[*at].0 == column.name.value);
         }
-        let layout = Layout { columns: stored, primary_key: (!key.is_empty()).then_some(key) };
+        let is_physical = |column: &&ColumnDefinition| matches!(column.kind, ColumnKind::Physical(_));
+        let required = columns.iter().filter(is_physical).enumerate().filter(|(_, column)| column.not_null);
+        let not_null = required.map(|(at, _)| at).collect();
+        let layout = Layout { columns: stored, primary_key: (!key.is_empty()).then_some(key), not_null };
         Ok(Table { columns, watermark, layout, options })
     }
 

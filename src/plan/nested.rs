@@ -87,7 +87,7 @@ impl Needs<'_> {
             // A subquery may read any column of the query around it.
             Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) => self.columns.fill(Usage::Whole),
             _ => {
-                drop(expr.apply_children(|child| self.note(child, Usage::Whole).map(|()| TreeNodeRecursion::Continue))?)
+                expr.apply_children(|child| self.note(child, Usage::Whole).map(|()| TreeNodeRecursion::Continue))?;
             }
         }
         Ok(())

@@ -13,7 +13,6 @@ use timely::scheduling::SyncActivator;
 
 use super::control::Control;
 use crate::change::Changes;
-use crate::error::Result;
 use crate::state::key_group;
 
 /// How many batches an operator may have sent that nothing has processed yet.
@@ -94,18 +93,6 @@ pub struct ByKey {
     pub control: Arc<Control>,
 }
 
-/// The piece of `changes` for each worker.
-pub fn split(changes: &Changes, key: &[usize], workers: usize) -> Result<Vec<Changes>> {
-    if workers == 1 {
-        return Ok(vec![changes.clone()]);
-    }
-    let parts = key_group::partition(&changes.columns(key), changes.len(), workers)?;
-    parts
-        .iter()
-        .map(|rows| if rows.len() == changes.len() { Ok(changes.clone()) } else { changes.take(rows) })
-        .collect()
-}
-
 impl Distributor<Packet> for ByKey {
     fn partition<T: Clone, P: Push<Message<T, Packet>>>(
         &mut self,
@@ -114,7 +101,7 @@ impl Distributor<Packet> for ByKey {
         pushers: &mut [P],
     ) {
         let Packet { changes: Some(changes), ticket } = std::mem::take(packet) else { return };
-        match split(&changes, &self.key, pushers.len()) {
+        match key_group::split(&changes, &self.key, pushers.len()) {
             Ok(pieces) => {
                 for (piece, pusher) in pieces.into_iter().zip(pushers).filter(|(piece, _)| !piece.is_empty()) {
                     Message::push_at(

@@ -3,23 +3,25 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use pgwire::messages::startup::SecretKey;
 use tokio_util::sync::CancellationToken;
 
-type Key = (i32, SecretKey);
+/// The secret as bytes: pgwire reads the same one as a number or as bytes, by the version of the protocol.
+type Key = (i32, Bytes);
 
 /// The token of what each connection is doing now.
 #[derive(Clone, Default)]
 pub struct Cancels(Arc<Mutex<HashMap<Key, CancellationToken>>>);
 
 impl Cancels {
-    pub fn cancel(&self, key: &Key) {
-        self.0.lock().get(key).inspect(|token| token.cancel());
+    pub fn cancel(&self, id: i32, secret: &SecretKey) {
+        self.0.lock().get(&(id, secret.to_bytes())).inspect(|token| token.cancel());
     }
 
-    pub fn register(&self, key: Key) -> Registration {
-        Registration { cancels: self.clone(), key }
+    pub fn register(&self, (id, secret): (i32, SecretKey)) -> Registration {
+        Registration { cancels: self.clone(), key: (id, secret.to_bytes()) }
     }
 }
 

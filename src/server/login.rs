@@ -74,7 +74,7 @@ impl Login {
         while !matches!(client.state(), PgWireConnectionState::ReadyForQuery) {
             let outcome = match client.next().await? {
                 Ok(PgWireFrontendMessage::CancelRequest(request)) => {
-                    cancels.cancel(&(request.pid, request.secret_key));
+                    cancels.cancel(request.pid, &request.secret_key);
                     return None;
                 }
                 Ok(message) => self.step(&mut client, message).await,

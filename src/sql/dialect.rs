@@ -34,10 +34,6 @@ impl Dialect for FlinkDialect {
         true
     }
 
-    fn supports_match_recognize(&self) -> bool {
-        true
-    }
-
     fn supports_table_versioning(&self) -> bool {
         true
     }

@@ -41,10 +41,6 @@ pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
             Token::Whitespace(space) => hints.note(space, &token, tokens.last())?,
             // Flink has no shift operator: this closes two types.
             Token::ShiftRight => tokens.extend([Token::Gt, Token::Gt].map(|half| TokenWithSpan::new(half, token.span))),
-            Token::Word(word) if word.value == "pg_catalog" || word.value == "information_schema" => {
-                let error = Error::unsupported(&word.value).hint("use SHOW TABLES and DESCRIBE");
-                return Err(error.at(place(token.span.start)));
-            }
             next => {
                 if matches!(next, Token::SemiColon | Token::RParen) || is_word(next, "LIMIT") {
                     join_emit_changes(&mut tokens);
@@ -55,6 +51,7 @@ pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
     }
     join_emit_changes(&mut tokens);
     check_depth(&tokens)?;
+    refuse_unbuilt(&tokens)?;
     Ok((tokens, hints))
 }
 
@@ -66,6 +63,24 @@ fn join_emit_changes(tokens: &mut Vec<TokenWithSpan>) {
         emit.token = emit_changes();
         tokens.pop();
     }
+}
+
+/// Names what is not built where sqlparser would report a syntax error, though the syntax is right.
+fn refuse_unbuilt(tokens: &[TokenWithSpan]) -> Result<()> {
+    for [first, second] in tokens.array_windows() {
+        let starts = |word: &str, next: Token| second.token == next && is_word(&first.token, word);
+        let error = if starts("pg_catalog", Token::Period) || starts("information_schema", Token::Period) {
+            Error::unsupported(&first.token).hint("use SHOW TABLES and DESCRIBE")
+        } else if starts("TABLE", Token::LParen) {
+            Error::unsupported("a table function, such as a window,")
+        } else if starts("MATCH_RECOGNIZE", Token::LParen) || starts("MULTISET", Token::Lt) {
+            Error::unsupported(&first.token)
+        } else {
+            continue;
+        };
+        return Err(error.at(place(first.span.start)));
+    }
+    Ok(())
 }
 
 /// An upper bound on the depth of the tree between one pair of brackets.

@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::datatypes::DataType;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::change::Changes;
 use crate::error::{Error, Result};
 
 /// How many groups there are, and so the most workers that a job can use.
@@ -26,6 +27,18 @@ pub fn partition(key: &[ArrayRef], rows: usize, parts: usize) -> Result<Vec<UInt
         members[owner(group, parts)].push(row as u32);
     }
     Ok(members.into_iter().map(UInt32Array::from).collect())
+}
+
+/// The piece of `changes` for each worker.
+pub fn split(changes: &Changes, key: &[usize], workers: usize) -> Result<Vec<Changes>> {
+    if workers == 1 {
+        return Ok(vec![changes.clone()]);
+    }
+    let parts = partition(&changes.columns(key), changes.len(), workers)?;
+    parts
+        .iter()
+        .map(|rows| if rows.len() == changes.len() { Ok(changes.clone()) } else { changes.take(rows) })
+        .collect()
 }
 
 fn combine(so_far: u64, next: u64) -> u64 {
@@ -62,10 +75,6 @@ fn hash_values(array: &ArrayRef) -> Result<Vec<u64>> {
             let list = array.as_list::<i32>();
             sequences(list.value_offsets(), hash_values(list.values())?)
         }
-        DataType::Map(..) => {
-            let map = array.as_map();
-            sequences(map.value_offsets(), hash_rows(map.entries().columns(), map.entries().len())?)
-        }
         other => {
             let width = other.primitive_width().ok_or_else(|| Error::unsupported(format!("a key of type {other}")))?;
             let data = array.to_data();
@@ -95,8 +104,8 @@ mod tests {
     fn groups_never_change() {
         let numbers: ArrayRef = Arc::new(Int64Array::from(vec![Some(0), Some(1), Some(-7), None]));
         let words: ArrayRef = Arc::new(StringArray::from(vec![Some(""), Some("north"), None, Some("é")]));
-        assert_eq!(groups(std::slice::from_ref(&numbers)), [0, 0, 0, 0]);
-        assert_eq!(groups(&[numbers, words]), [0, 0, 0, 0]);
+        assert_eq!(groups(std::slice::from_ref(&numbers)), [46, 8, 101, 0]);
+        assert_eq!(groups(&[numbers, words]), [71, 90, 39, 35]);
     }
 
     #[test]

@@ -14,7 +14,7 @@
 //! | `cast`, `literal` | CAST and TRY_CAST; literals from their text |
 //! | `kernel` | The UDF, and the loops that read operands and build results |
 //! | `value`, [`text`] | One decimal or moment at a time, and their text |
-//! | [`types`], `coercion` | Flink's types, and which converts to which |
+//! | [`types`], [`map`], `coercion` | Flink's types, and which converts to which |
 //!
 //! ```
 //! use datafusion::common::DFSchema;
@@ -35,6 +35,7 @@ mod error;
 mod function;
 mod kernel;
 mod literal;
+pub mod map;
 mod operator;
 #[cfg(test)]
 mod tests;
@@ -46,7 +47,7 @@ pub use aggregate::is_aggregate;
 pub use binder::{Binder, Environment};
 pub use coercion::{common_type, is_assignable};
 pub use error::{Fault, FaultKind};
-pub use function::function_names;
+pub use function::{check_is_built, function_names};
 pub use literal::{interval_literal, number_literal, typed_literal};
 pub use operator::as_field_access;
 pub use types::Type;

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUnit};
+use arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
 
 use crate::error::{Fault, FaultKind};
+use crate::map;
 
 /// The length of STRING and BYTES.
 pub const MAX_LENGTH: u32 = i32::MAX as u32;
@@ -16,7 +17,7 @@ const SIZE: &str = "flink.size";
 /// Field metadata that marks CHAR and BINARY.
 const FIXED: &str = "flink.fixed";
 
-/// A Flink type. Nullability is not part of it: every Arrow field but a map's key is nullable.
+/// A Flink type. Nullability is not part of it: every Arrow field is nullable.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Type {
     /// The type of a bare `NULL`.
@@ -101,10 +102,7 @@ impl Type {
             Type::IntervalMonths => DataType::Interval(IntervalUnit::YearMonth),
             Type::IntervalMillis => DataType::Duration(TimeUnit::Millisecond),
             Type::Array(element) => DataType::List(Arc::new(element.field("item"))),
-            Type::Map(key, value) => {
-                let entry = Fields::from(vec![key.field("key").with_nullable(false), value.field("value")]);
-                DataType::Map(Arc::new(Field::new("entries", DataType::Struct(entry), false)), false)
-            }
+            Type::Map(key, value) => map::data_type(key.field("key"), value.field("value")),
             Type::Row(fields) => DataType::Struct(fields.iter().map(|(name, of)| of.field(name)).collect()),
         }
     }
@@ -151,10 +149,9 @@ impl Type {
             DataType::Timestamp(unit, Some(_)) => Type::TimestampLtz(precision(*unit)),
             DataType::Interval(IntervalUnit::YearMonth) => Type::IntervalMonths,
             DataType::Duration(TimeUnit::Millisecond) => Type::IntervalMillis,
-            DataType::List(element) => Type::array(Type::of(element)?),
-            DataType::Map(entries, _) => match entries.data_type() {
-                DataType::Struct(entry) if entry.len() == 2 => Type::map(Type::of(&entry[0])?, Type::of(&entry[1])?),
-                _ => return Err(unknown()),
+            DataType::List(element) => match map::entry_fields(element) {
+                Some(entry) => Type::map(Type::of(&entry[0])?, Type::of(&entry[1])?),
+                None => Type::array(Type::of(element)?),
             },
             DataType::Struct(fields) => Type::Row(
                 fields

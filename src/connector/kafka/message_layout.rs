@@ -13,11 +13,9 @@ use crate::options::Options;
 pub struct MessageLayout {
     pub key: Option<Part>,
     pub value: Part,
-    pub primary_key: Option<Vec<usize>>,
+    pub table: Layout,
     /// Whether an absent value deletes its key's row.
     pub tombstones_delete: bool,
-    /// How many columns the table stores.
-    pub width: usize,
 }
 
 #[derive(Debug)]
@@ -102,11 +100,11 @@ impl MessageLayout {
         let only_in_key = |column: &usize| except_key && key.as_ref().is_some_and(|key| key.columns.contains(column));
         let width = layout.columns.len();
         let value = Part::new(value, layout, (0..width).filter(|column| !only_in_key(column)).collect(), "")?;
-        Ok(MessageLayout { key, value, primary_key: layout.primary_key.clone(), tombstones_delete: false, width })
+        Ok(MessageLayout { key, value, table: layout.clone(), tombstones_delete: false })
     }
 
     pub fn changelog(&self) -> Changelog {
-        match (&self.primary_key, self.value.format.is_changelog()) {
+        match (&self.table.primary_key, self.value.format.is_changelog()) {
             (Some(_), _) => Changelog::Upsert,
             (None, true) => Changelog::Retract,
             (None, false) => Changelog::Append,

@@ -2,16 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, BinaryBuilder, Int32Builder, Int64Builder, MapArray, StringBuilder, StructArray,
-    TimestampMillisecondBuilder,
-};
+use arrow::array::{ArrayRef, BinaryBuilder, Int32Builder, Int64Builder, StringBuilder, TimestampMillisecondBuilder};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::DataType;
 use rillway_udfs::Type;
 
 use super::native::Message;
-use crate::error::{Code, Result};
+use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Metadata {
@@ -123,12 +119,8 @@ impl MetadataColumn {
             Self::Offset(column) => Arc::new(column.finish()),
             Self::Timestamp(column) => Arc::new(column.finish()),
             Self::Headers { counts, names, values } => {
-                let not_a_map = || Code::Internal.with("headers are not a map");
-                let DataType::Map(entry, _) = Metadata::Headers.of().data_type() else { return Err(not_a_map()) };
-                let DataType::Struct(fields) = entry.data_type().clone() else { return Err(not_a_map()) };
-                let entries =
-                    StructArray::try_new(fields, vec![Arc::new(names.finish()), Arc::new(values.finish())], None)?;
-                Arc::new(MapArray::try_new(entry, OffsetBuffer::from_lengths(counts.drain(..)), entries, None, false)?)
+                let (of, offsets) = (Metadata::Headers.of().data_type(), OffsetBuffer::from_lengths(counts.drain(..)));
+                rillway_udfs::map::build(&of, offsets, Arc::new(names.finish()), Arc::new(values.finish()), None)?
             }
         })
     }

@@ -11,6 +11,7 @@ use arrow::datatypes::SchemaRef;
 use super::message_layout::{MessageLayout, Part};
 use super::metadata::{Metadata, MetadataColumn};
 use super::native::Message;
+use super::splits::Split;
 use crate::change::{BATCH_ROWS, Changes, Op, batch};
 use crate::connector::{Counters, Scan, ScanColumn};
 use crate::error::{Code, Result};
@@ -35,6 +36,9 @@ pub struct RowBuilder {
     key: Option<Keys>,
     tombstones_delete: bool,
     has_metadata: bool,
+    /// The NOT NULL columns that are read, and if there are any, the split and the offset of each row.
+    required: Vec<usize>,
+    positions: Vec<(usize, i64)>,
     counters: Arc<Counters>,
     rows: usize,
     bytes: usize,
@@ -57,7 +61,7 @@ impl RowBuilder {
     pub fn new(layout: &MessageLayout, scan: &Scan, counters: Arc<Counters>) -> Result<Self> {
         let (mut value, mut key) = (request(&layout.value), layout.key.as_ref().map(request));
         let in_value = |column: &usize| layout.value.position(*column);
-        value.primary_key = layout.primary_key.as_ref().map(|key| key.iter().filter_map(in_value).collect());
+        value.primary_key = layout.table.primary_key.as_ref().map(|key| key.iter().filter_map(in_value).collect());
         let physical = |column: &&ScanColumn| matches!(column, ScanColumn::Physical(at, _) if in_value(at).is_some());
         let value_width = scan.columns.iter().filter(physical).count();
         let lost = || Code::Internal.with("a column is in no part of the message");
@@ -92,7 +96,10 @@ impl RowBuilder {
             });
         }
         let key = layout.key.as_ref().zip(key).map(|(part, request)| part.format.decoder(&request)).transpose()?;
+        let is_required = |column: &usize| matches!(&scan.columns[*column], ScanColumn::Physical(at, _) if layout.table.not_null.contains(at));
         Ok(RowBuilder {
+            required: (0..scan.columns.len()).filter(is_required).collect(),
+            positions: Vec::new(),
             schema: scan.schema.clone(),
             has_metadata: origins.iter().any(|origin| matches!(origin, Origin::Metadata(_))),
             origins,
@@ -109,16 +116,20 @@ impl RowBuilder {
     }
 
     #[inline]
-    pub fn append(&mut self, topic: &str, message: &Message) -> Result<()> {
+    pub fn append(&mut self, splits: &[Split], split: usize, message: &Message) -> Result<()> {
         let value = message.value();
         let rows = match &mut self.key {
-            None => self.value.decode(value)?,
-            Some(keys) => keys.pair(message.key(), value, self.value.as_mut(), self.tombstones_delete)?,
+            None => self.value.decode(value),
+            Some(keys) => keys.pair(message.key(), value, self.value.as_mut(), self.tombstones_delete),
         };
+        let rows = rows.map_err(|error| splits[split].locate(error, message.offset()))?;
+        if !self.required.is_empty() {
+            self.positions.extend(std::iter::repeat_n((split, message.offset()), rows));
+        }
         if self.has_metadata {
             for origin in &mut self.origins {
                 if let Origin::Metadata(column) = origin {
-                    (0..rows).for_each(|_| column.append(topic, message));
+                    (0..rows).for_each(|_| column.append(&splits[split].topic, message));
                 }
             }
         }
@@ -131,7 +142,7 @@ impl RowBuilder {
         self.rows >= BATCH_ROWS || self.bytes >= BATCH_BYTES
     }
 
-    pub fn finish(&mut self, out: &mut Vec<Changes>) -> Result<()> {
+    pub fn finish(&mut self, splits: &[Split], out: &mut Vec<Changes>) -> Result<()> {
         let rows = std::mem::take(&mut self.rows);
         self.bytes = 0;
         let Decoded { columns: mut values, mut ops, .. } = count(self.value.finish()?, &self.counters);
@@ -157,11 +168,26 @@ impl RowBuilder {
             }
         };
         let columns = self.origins.iter_mut().map(column).collect::<Result<_>>()?;
-        if rows > 0 {
-            self.counters.rows_in.fetch_add(rows as u64, Relaxed);
-            out.push(Changes { rows: batch(&self.schema, columns, rows)?, ops });
-        }
-        Ok(())
+        let mut changes = Changes { rows: batch(&self.schema, columns, rows)?, ops };
+        let positions = std::mem::take(&mut self.positions);
+        let fault = self.first_null(&changes).map(|(row, column)| {
+            changes = changes.first(row);
+            let message =
+                format!("column {} is NOT NULL, but a message has no value for it", self.schema.field(column).name());
+            splits[positions[row].0].locate(Code::NotNullViolation.with(message), positions[row].1)
+        });
+        self.counters.rows_in.fetch_add(changes.len() as u64, Relaxed);
+        out.extend(Some(changes).filter(|changes| !changes.is_empty()));
+        fault.map_or(Ok(()), Err)
+    }
+
+    /// The first added row with a NULL where there may be none, and that column. A delete may hold only the key.
+    fn first_null(&self, changes: &Changes) -> Option<(usize, usize)> {
+        let first_in = |column: &usize| {
+            let nulls = changes.rows.column(*column).nulls().filter(|nulls| nulls.null_count() > 0)?;
+            Some(((0..changes.len()).find(|row| nulls.is_null(*row) && changes.op(*row).adds())?, *column))
+        };
+        self.required.iter().filter_map(first_in).min()
     }
 }
 

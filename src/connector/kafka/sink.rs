@@ -8,6 +8,7 @@ use arrow::datatypes::TimestampMillisecondType;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rillway_udfs::map::Entries;
 
 use super::cluster::{self, Listener, TIMEOUT};
 use super::message_layout::Part;
@@ -31,8 +32,9 @@ impl Sink for KafkaSink {
 
     fn open(&self, metadata: &[String], writers: usize) -> Result<Vec<Box<dyn Writer>>> {
         let table = &self.0;
-        let column =
-            |key: Metadata| metadata.iter().position(|name| name == key.name()).map(|at| table.message.width + at);
+        let column = |key: Metadata| {
+            metadata.iter().position(|name| name == key.name()).map(|at| table.message.table.columns.len() + at)
+        };
         if table.topics.len() > 1 && column(Metadata::Topic).is_none() {
             let error = Code::InvalidOption.with("a table of several topics cannot tell where to write a row");
             return Err(error.hint("add the column `topic` STRING METADATA"));
@@ -103,9 +105,13 @@ fn given(rows: &RecordBatch, column: Option<usize>, row: usize) -> Option<&Array
 }
 
 fn headers(column: &ArrayRef, row: usize) -> OwnedHeaders {
-    let entries = column.as_map().value(row);
-    let pairs = entries.column(0).as_string::<i32>().iter().zip(entries.column(1).as_binary::<i32>());
-    pairs.fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key: key.unwrap_or_default(), value }))
+    let Entries { offsets, keys, values } = Entries::of(column);
+    let entries = offsets[row] as usize..offsets[row + 1] as usize;
+    let (keys, values) = (keys.slice(entries.start, entries.len()), values.slice(entries.start, entries.len()));
+    let pairs = keys.as_string::<i32>().iter().zip(values.as_binary::<i32>());
+    // As in Flink, a NULL value gives no header.
+    let present = pairs.filter_map(|(key, value)| Some(Header { key: key?, value: Some(value?) }));
+    present.fold(OwnedHeaders::new(), OwnedHeaders::insert)
 }
 
 impl KafkaWriter {

@@ -139,14 +139,14 @@ impl Reader for KafkaReader {
             fetcher.drain(&mut |split, message| {
                 heard = true;
                 if outcome.is_ok()
-                    && let Err(error) = take(&mut self.splits[split], message, &mut self.rows, out)
+                    && let Err(error) = take(&mut self.splits, split, message, &mut self.rows, out)
                 {
                     outcome = Err(error);
                 }
             });
             let now = Instant::now();
             if heard {
-                self.rows.finish(out)?;
+                self.rows.finish(&self.splits, out)?;
                 outcome?;
                 fetcher.stop(|split| self.splits[split].is_done());
                 self.last_message = now;
@@ -163,22 +163,24 @@ impl Reader for KafkaReader {
 }
 
 #[inline]
-fn take(split: &mut Split, message: &Message, rows: &mut RowBuilder, out: &mut Vec<Changes>) -> Result<()> {
+fn take(
+    splits: &mut [Split],
+    split: usize,
+    message: &Message,
+    rows: &mut RowBuilder,
+    out: &mut Vec<Changes>,
+) -> Result<()> {
     if let Some(code) = message.error() {
-        return take_news(split, code, message);
+        return take_news(&mut splits[split], code, message);
     }
-    split.next = message.offset() + 1;
-    if message.offset() < split.end {
-        rows.append(&split.topic, message).map_err(|error| error.detail(whereabouts(split, message.offset())))?;
+    splits[split].next = message.offset() + 1;
+    if message.offset() < splits[split].end {
+        rows.append(splits, split, message)?;
         if rows.is_full() {
-            rows.finish(out)?;
+            rows.finish(splits, out)?;
         }
     }
     Ok(())
-}
-
-fn whereabouts(split: &Split, offset: i64) -> String {
-    format!("topic {}, partition {}, offset {offset}", split.topic, split.partition)
 }
 
 #[cold]
@@ -200,12 +202,10 @@ fn take_news(split: &mut Split, code: RDKafkaErrorCode, news: &Message) -> Resul
             let error = Code::External.with("the next offset to read is not in its partition");
             let hint =
                 "retention may have removed messages that were not read yet; start again from an offset that exists";
-            return Err(error.detail(whereabouts(split, split.next)).hint(hint));
+            return Err(split.locate(error.hint(hint), split.next));
         }
         _ => {
-            return Err(Code::External
-                .with(format!("cannot read from Kafka: {text}"))
-                .detail(whereabouts(split, split.next)));
+            return Err(split.locate(Code::External.with(format!("cannot read from Kafka: {text}")), split.next));
         }
     }
     Ok(())

@@ -6,7 +6,7 @@ use super::KafkaTable;
 use super::cluster::{Cluster, Partition};
 use super::position::Position;
 use crate::connector::{ReadContext, cannot_end};
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 
 /// A partition, and the offsets in it that are still to be read.
 #[derive(Debug)]
@@ -22,6 +22,10 @@ impl Split {
 
     pub fn is_done(&self) -> bool {
         self.next >= self.end
+    }
+
+    pub fn locate(&self, error: Error, offset: i64) -> Error {
+        error.detail(format!("topic {}, partition {}, offset {offset}", self.topic, self.partition))
     }
 }
 

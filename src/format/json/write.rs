@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryArray, MapArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryArray, StringArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::ArrowNativeType;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rillway_udfs::Type;
+use rillway_udfs::map::Entries;
 use rillway_udfs::text::{Fraction, write_date, write_decimal, write_double, write_float, write_time, write_timestamp};
 use rillway_udfs::types::timestamp_unit;
 
@@ -128,7 +129,7 @@ fn values<'a>(of: &Type, array: &'a ArrayRef, options: &'a JsonOptions) -> Write
                 enclose(out, b"[]", span(array.offsets(), row), |out, element| elements.write(out, element))
             })
         }
-        Type::Map(_, ref value) => maps(value, array.as_map(), options),
+        Type::Map(_, ref value) => maps(value, Entries::of(array), options),
         Type::Row(ref fields) => objects(fields, array.as_struct().columns(), options),
     }
 }
@@ -178,12 +179,12 @@ fn objects<'a>(fields: &[(String, Type)], arrays: &'a [ArrayRef], options: &'a J
     })
 }
 
-fn maps<'a>(value: &Type, array: &'a MapArray, options: &'a JsonOptions) -> WriteValue<'a> {
-    let keys = Writer::new(&Type::STRING, array.keys(), options);
-    let values = Writer::new(value, array.values(), options);
+fn maps<'a>(value: &Type, map: Entries<'a>, options: &'a JsonOptions) -> WriteValue<'a> {
+    let keys = Writer::new(&Type::STRING, map.keys, options);
+    let values = Writer::new(value, map.values, options);
     Box::new(move |out, row| {
         let is_written = |entry: &usize| !(options.null_keys == NullKeys::Drop && keys.is_null(*entry));
-        enclose(out, b"{}", span(array.offsets(), row).filter(is_written), |out, entry| {
+        enclose(out, b"{}", span(map.offsets, row).filter(is_written), |out, entry| {
             if !keys.is_null(entry) {
                 keys.write(out, entry)?;
             } else if options.null_keys == NullKeys::Literal {

@@ -5,15 +5,16 @@ use std::mem::{replace, take};
 use std::ops::ControlFlow;
 
 use datafusion::logical_expr::Expr as Bound;
-use rillway_udfs::{Type, interval_literal, is_aggregate, typed_literal};
+use rillway_udfs::{Type, check_is_built, interval_literal, is_aggregate, typed_literal};
 
 use super::sets;
 use crate::error::{Code, Error, Place, Result};
 use crate::sql::ast::*;
 use crate::sql::{function_call, parse_type, place};
 
-/// No quote that a user can write, so that a marker cannot be forged.
-const MARKER_QUOTE: Option<char> = Some('$');
+/// In quotes that a user cannot write, so that a marker cannot be forged.
+const MARKER_NAME: &str = "marker";
+const MARKER_QUOTE: char = '[';
 
 /// What to make of a marker's arguments, once they are bound.
 #[derive(Debug)]
@@ -78,7 +79,8 @@ impl VisitorMut for Prepared {
         if select.into.is_some() {
             return ControlFlow::Break(Code::Syntax.with("SELECT ... INTO is not Flink SQL").hint("use INSERT INTO"));
         }
-        flow(select.from.iter().flat_map(|from| &from.joins).try_for_each(|join| self.note_join(join)))
+        let has_star = select.projection.iter().any(|item| matches!(item, SelectItem::Wildcard(_)));
+        flow(select.from.iter().flat_map(|from| &from.joins).try_for_each(|join| self.note_join(join, has_star)))
     }
 
     /// A plain number there is a column's position, which DataFusion must see as written.
@@ -102,7 +104,7 @@ impl Prepared {
     fn mark(&mut self, step: Step, at: Option<Place>, mut args: Vec<Expr>) -> Expr {
         args.insert(0, Expr::value(Value::SingleQuotedString(self.steps.len().to_string())));
         self.steps.push((step, at));
-        function_call(Ident { quote_style: MARKER_QUOTE, ..Ident::new("marker") }, args)
+        function_call(Ident::with_quote(MARKER_QUOTE, MARKER_NAME), args)
     }
 
     /// Where the last expression that was marked is, which is near whatever holds it.
@@ -110,20 +112,25 @@ impl Prepared {
         self.steps.last().and_then(|(_, at)| *at)
     }
 
-    fn note_join(&mut self, join: &Join) -> Result<()> {
+    /// DataFusion neither puts the columns that such joins merge first, as `*` must, nor takes them from either side.
+    fn note_join(&mut self, join: &Join, has_star: bool) -> Result<()> {
         use JoinOperator::*;
-        match &join.join_operator {
-            Join(on) | Inner(on) | Left(on) | LeftOuter(on) if let JoinConstraint::Using(names) = on => {
+        let (constraint, keeps_left) = match &join.join_operator {
+            Join(on) | Inner(on) | Left(on) | LeftOuter(on) => (on, true),
+            Right(on) | RightOuter(on) | FullOuter(on) | CrossJoin(on) => (on, false),
+            _ => return Err(Error::unsupported("this kind of join")),
+        };
+        let refused = match constraint {
+            JoinConstraint::On(_) | JoinConstraint::None => return Ok(()),
+            JoinConstraint::Natural => "NATURAL JOIN",
+            JoinConstraint::Using(_) if has_star => "SELECT * over a join with USING",
+            JoinConstraint::Using(_) if !keeps_left => "USING in a RIGHT or FULL join",
+            JoinConstraint::Using(names) => {
                 self.using.extend(names.iter().filter_map(|name| Some(name.0.last()?.as_ident()?.value.clone())));
-                Ok(())
+                return Ok(());
             }
-            Right(JoinConstraint::Using(_))
-            | RightOuter(JoinConstraint::Using(_))
-            | FullOuter(JoinConstraint::Using(_)) => {
-                Err(Error::unsupported("USING in a RIGHT or FULL join").hint("write the condition with ON"))
-            }
-            _ => Ok(()),
-        }
+        };
+        Err(Error::unsupported(refused).hint("write the join's condition with ON"))
     }
 
     /// Marks the syntax whose parts look like expressions and are not.
@@ -143,6 +150,12 @@ impl Prepared {
                 let constant =
                     interval_literal(text.trim_matches('\''), &leading.unwrap_or_default(), trailing.as_deref());
                 self.constant(constant, at)?
+            }
+            // Before its arguments, among which a word such as DAY would be taken for a column.
+            Expr::Function(ref function) => {
+                let (name, at) = function_name(function);
+                check_is_built(&name).map_err(|fault| Error::from(fault).at(at))?;
+                expr
             }
             Expr::CompoundFieldAccess { root, access_chain } => {
                 access_chain.into_iter().try_fold(*root, |base, access| self.access(base, access))?
@@ -185,6 +198,11 @@ impl Prepared {
             Expr::Value(ValueWithSpan { value, span }) => match value {
                 Value::Number(digits, _) => self.mark(Step::Number(digits), place(span.start), Vec::new()),
                 Value::UnicodeStringLiteral(text) => Expr::value(Value::SingleQuotedString(text)),
+                Value::HexStringLiteral(digits) if digits.len() % 2 == 1 => {
+                    return Err(Code::Syntax
+                        .with("a binary literal needs an even number of digits")
+                        .at(place(span.start)));
+                }
                 Value::Placeholder(_) => return Err(Error::unsupported("a query parameter").at(place(span.start))),
                 value => Expr::value(value),
             },
@@ -199,9 +217,10 @@ impl Prepared {
             Expr::Tuple(fields) => self.mark(call("ROW"), near, fields),
             Expr::Position { expr, r#in } => self.mark(call("POSITION"), near, vec![*expr, *r#in]),
             Expr::Substring { expr, substring_from, substring_for, .. } => {
-                let from =
-                    substring_from.or_else(|| Some(Box::new(self.mark(Step::Number("1".into()), near, Vec::new()))));
-                let args = [Some(expr), from, substring_for].into_iter().flatten().map(|arg| *arg).collect();
+                if substring_from.is_none() {
+                    return Err(Code::Syntax.with("SUBSTRING needs a position to start from").at(near));
+                }
+                let args = [Some(expr), substring_from, substring_for].into_iter().flatten().map(|arg| *arg).collect();
                 self.mark(call("SUBSTRING"), near, args)
             }
             Expr::Trim { expr, trim_where, trim_what, trim_characters: None } => {
@@ -246,8 +265,7 @@ impl Prepared {
     }
 
     fn function(&mut self, function: Function) -> Result<Expr> {
-        let at = place(function.name.span().start);
-        let name = function.name.to_string().trim_matches(['`', '"']).to_uppercase();
+        let (name, at) = function_name(&function);
         let refuse = |what: &str| Err(Error::unsupported(format!("{name} with {what}")).at(at));
         if function.over.is_some() {
             return refuse("OVER");
@@ -288,9 +306,13 @@ impl Prepared {
     }
 }
 
+fn function_name(function: &Function) -> (String, Option<Place>) {
+    (function.name.to_string().trim_matches(['`', '"']).to_uppercase(), place(function.name.span().start))
+}
+
 fn is_marker(expr: &Expr) -> bool {
     let Expr::Function(function) = expr else { return false };
-    function.name.0[0].as_ident().is_some_and(|name| name.quote_style == MARKER_QUOTE)
+    function.name.0[0].as_ident().is_some_and(|name| name.quote_style == Some(MARKER_QUOTE))
 }
 
 fn syntax_name(expr: &Expr) -> &'static str {

@@ -45,7 +45,7 @@ impl RelationPlanner for Planner {
                 return Ok(RelationPlanning::Original(Box::new(relation)));
             }
             TableFactor::UNNEST { .. } => return Err(Error::unsupported("UNNEST").into()),
-            TableFactor::MatchRecognize { .. } => return Err(Error::unsupported("MATCH_RECOGNIZE").into()),
+
             _ => return Err(Error::unsupported("a table function").into()),
         };
         Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, alias))))

@@ -30,7 +30,11 @@ pub fn physical(expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
 }
 
 pub fn listed(exprs: &[Expr]) -> String {
-    exprs.iter().map(|expr| expr.schema_name().to_string()).collect::<Vec<_>>().join(", ")
+    let shown = |expr: &Expr| match expr {
+        Expr::Alias(alias) => format!("{} AS {}", alias.expr.clone().unalias().schema_name(), alias.name),
+        _ => expr.schema_name().to_string(),
+    };
+    exprs.iter().map(shown).collect::<Vec<_>>().join(", ")
 }
 
 fn column(node: &Node, index: usize) -> PhysicalExprRef {

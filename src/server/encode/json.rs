@@ -3,6 +3,7 @@
 use arrow::array::{ArrayRef, AsArray};
 use chrono_tz::Tz;
 use rillway_udfs::Type;
+use rillway_udfs::map::Entries;
 
 use super::text::{moment, text};
 use super::{Cell, elements, timestamp, validity};
@@ -30,9 +31,13 @@ pub fn json<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
             Box::new(move |row, out| enclose(*b"[]", elements(list.value_offsets(), row), &element, out))
         }
         Type::Map(key, value) => {
-            let map = array.as_map();
-            let entry = member(quoted(text(map.keys(), key, zone), |_| true), json(map.values(), value, zone));
-            Box::new(move |row, out| enclose(*b"{}", elements(map.value_offsets(), row), &entry, out))
+            let map = Entries::of(array);
+            let (name, has_name) = (quoted(text(map.keys, key, zone), |_| true), validity(map.keys));
+            let name: Cell = Box::new(
+                move |row, out| if has_name(row) { name(row, out) } else { out.extend_from_slice(b"\"null\"") },
+            );
+            let entry = member(name, json(map.values, value, zone));
+            Box::new(move |row, out| enclose(*b"{}", elements(map.offsets, row), &entry, out))
         }
         Type::Row(fields) => {
             let named = |((name, of), column): (&(String, Type), &'a ArrayRef)| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::executor::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication, TopicResult};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
@@ -52,6 +52,32 @@ impl Kafka {
     /// The options that put a table on `topic`.
     pub fn options(&self, topic: &str) -> String {
         format!("'connector' = 'kafka', 'topic' = '{topic}', 'properties.bootstrap.servers' = '{}'", self.address)
+    }
+
+    /// Those, and the options that read or write it whole as JSON.
+    pub fn json(&self, topic: &str) -> String {
+        format!("{}, 'scan.startup.mode' = 'earliest-offset', 'format' = 'json'", self.options(topic))
+    }
+
+    /// The options of an `upsert-kafka` table of JSON.
+    pub fn upsert(&self, topic: &str) -> String {
+        let options = self.options(topic).replacen("'kafka'", "'upsert-kafka'", 1);
+        format!("{options}, 'key.format' = 'json', 'value.format' = 'json'")
+    }
+
+    /// The committed values, as text.
+    pub fn values(&self, topic: &str) -> Vec<String> {
+        let text =
+            |message: Message| message.value.map_or("NULL".to_owned(), |value| String::from_utf8(value).unwrap());
+        self.read(topic).into_iter().map(text).collect()
+    }
+
+    /// Sets a group's offset in partition 0.
+    pub fn commit(&self, group: &str, topic: &str, offset: i64) {
+        let consumer: BaseConsumer = client_config(&self.address, &[("group.id", group)]).create().expect("a consumer");
+        let mut offsets = TopicPartitionList::new();
+        offsets.add_partition_offset(topic, 0, Offset::Offset(offset)).expect("a valid offset");
+        consumer.commit(&offsets, CommitMode::Sync).expect("the offset is committed");
     }
 
     /// Creates a topic under a name of its own.

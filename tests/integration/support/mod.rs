@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 pub use client::{Client, describe};
 pub use kafka::Kafka;
 pub use message::Message;
-pub use server::Server;
+pub use server::{Server, rillway};
 
 /// How long any one step may take. It is generous, since only a failing test waits that long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -24,6 +24,25 @@ pub async fn eventually<F: Future<Output = bool>>(mut condition: impl FnMut() ->
         assert!(start.elapsed() < PATIENCE, "the condition did not come to hold in {PATIENCE:?}");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
+}
+
+/// A server, a connection to it, and a topic that holds `{"id": 0}` and so on under the table `t`.
+pub async fn numbered(rows: usize) -> (Server, Client, String) {
+    let (kafka, server) = (Kafka::shared(), Server::start());
+    let (topic, client) = (kafka.topic(1), server.connect().await);
+    kafka.send(&topic, ids(0..rows));
+    client.run(&format!("CREATE TABLE t (id INT) WITH ({})", kafka.json(&topic))).await;
+    (server, client, topic)
+}
+
+pub fn ids(range: std::ops::Range<usize>) -> impl Iterator<Item = String> {
+    range.map(|id| format!(r#"{{"id":{id}}}"#))
+}
+
+/// Sends a signal, such as `TERM`, to a process that the test started.
+pub fn signal(pid: u32, name: &str) {
+    let status = std::process::Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status();
+    assert!(status.expect("sh starts").success());
 }
 
 /// The statements of a script, each of which ends at a `;` that ends a line.

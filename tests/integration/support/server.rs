@@ -22,16 +22,14 @@ impl Server {
         Self::start_with(&[], &[])
     }
 
-    /// Starts with further flags and environment variables. No `RILLWAY_*` variable is inherited.
+    /// Starts with further flags and environment variables.
     pub fn start_with(args: &[&str], envs: &[(&str, &str)]) -> Self {
         let data_dir = TempDir::with_prefix("rillway-data-").expect("a temporary directory");
         let (output, output_writer) = std::io::pipe().expect("a pipe");
-        let process = Command::new(env!("CARGO_BIN_EXE_rillway"))
+        let process = rillway()
             .args(["serve", "--listen", "127.0.0.1:0", "--data-dir"])
             .arg(data_dir.path())
             .args(args)
-            .env_clear()
-            .envs(std::env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"RILLWAY_")))
             .envs(envs.iter().copied())
             .stdin(Stdio::null())
             .stdout(output_writer.try_clone().expect("a second end of the pipe"))
@@ -76,6 +74,14 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// The program, with no `RILLWAY_*` or `AWS_*` variable inherited.
+pub fn rillway() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rillway"));
+    let is_setting = |name: &[u8]| name.starts_with(b"RILLWAY_") || name.starts_with(b"AWS_");
+    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| !is_setting(name.as_encoded_bytes())));
+    command
 }
 
 /// Announces the port, and prints the rest of the output, which the test harness shows only if the test fails.

@@ -11,6 +11,7 @@ use datafusion::error::Result;
 use super::Cast;
 use crate::kernel::Operand;
 use crate::kernel::nested::{self, Selection};
+use crate::map::{self, Entries};
 use crate::types::Type;
 
 pub(super) fn cast(cast: &Cast) -> Result<ArrayRef> {
@@ -24,11 +25,11 @@ pub(super) fn cast(cast: &Cast) -> Result<ArrayRef> {
             nested::list(&data_type, visible.offsets, elements, parts.nulls)
         }
         (Type::Map(from_key, from), Type::Map(to_key, to)) => {
-            let (visible, map) = (visible(cast), array.as_map());
-            let keys = parts.cast(&visible.of(map.keys())?, from_key, to_key, |row| visible.range(row))?;
-            let values = parts.cast(&visible.of(map.values())?, from, to, |row| visible.range(row))?;
+            let (visible, map) = (visible(cast), Entries::of(array));
+            let keys = parts.cast(&visible.of(map.keys)?, from_key, to_key, |row| visible.range(row))?;
+            let values = parts.cast(&visible.of(map.values)?, from, to, |row| visible.range(row))?;
             if from_key == to_key {
-                nested::map(&data_type, visible.offsets, keys, values, parts.nulls)
+                Ok(map::build(&data_type, visible.offsets, keys, values, parts.nulls)?)
             } else {
                 nested::map_of_distinct(&data_type, &visible.offsets, &keys, &values, parts.nulls)
             }

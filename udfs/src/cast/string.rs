@@ -10,6 +10,7 @@ use datafusion::error::Result;
 
 use super::Cast;
 use crate::kernel::{Operand, append, check_room};
+use crate::map::Entries;
 use crate::text::{Fraction, NANOS_PER_SECOND, write_date, write_decimal, write_double, write_float, write_time};
 use crate::types::{MAX_LENGTH, Type};
 use crate::value::{MILLIS_PER_DAY, Moment};
@@ -147,8 +148,8 @@ fn nested_writer<'a>(value: Operand<'a>, of: &'a Type, zone: Tz) -> Writer<'a> {
             Box::new(move |row, out| write_all(out, *b"[]", range(row), &element))
         }
         Type::Map(key, of) => {
-            let (range, map) = (value.ranges(), value.array.as_map());
-            let (key, value) = (part(map.keys(), key), part(map.values(), of));
+            let (range, map) = (value.ranges(), Entries::of(value.array));
+            let (key, value) = (part(map.keys, key), part(map.values, of));
             Box::new(move |row, out| {
                 write_all(out, *b"{}", range(row), |entry, out| {
                     key(entry, out)?;

@@ -41,7 +41,9 @@ fn map(call: Call) -> Result<Expr> {
         let keys = every_other(&input.operands);
         let (offsets, values) = nested::row_by_row(&every_other(&input.operands[1..]), input.rows)?;
         match &constant_keys {
-            Some(repeated) => nested::map(input.data_type, offsets, repeated.get(&keys, input.rows)?, values, None),
+            Some(repeated) => {
+                Ok(crate::map::build(input.data_type, offsets, repeated.get(&keys, input.rows)?, values, None)?)
+            }
             None => nested::map_of_distinct(
                 input.data_type,
                 &offsets,

@@ -38,6 +38,11 @@ pub fn function_names() -> Vec<&'static str> {
     names
 }
 
+/// Refuses a function that Flink has and this crate has not, whatever its arguments are.
+pub fn check_is_built(name: &str) -> Result<(), Fault> {
+    if unbuilt::contains(name) { Err(absent(name)) } else { Ok(()) }
+}
+
 fn functions() -> impl Iterator<Item = &'static Function> {
     FAMILIES.into_iter().flatten()
 }

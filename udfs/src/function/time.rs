@@ -7,6 +7,7 @@ use datafusion::logical_expr::{Expr, lit};
 
 use super::Parameter::{Integer, Number, Text};
 use super::{Call, Function, function};
+use crate::binder::{Binder, Environment};
 use crate::error::FaultKind;
 use crate::kernel::{Notation, Operand, Operation, constant, integer_literal, or_null};
 use crate::text::{NANOS_PER_DAY, POWERS_OF_TEN};
@@ -44,7 +45,9 @@ fn from_text(mut call: Call, of: Type) -> Result<Expr> {
         return Err(FaultKind::Unsupported.with(format!("{} with a pattern is not supported yet", call.name)).into());
     }
     let [text] = call.take();
-    call.binder.try_cast(text, &of)
+    // Unlike CAST, TO_TIMESTAMP_LTZ reads the text in UTC and not in the session's zone.
+    let environment = Environment { zone: chrono_tz::UTC, ..call.binder.environment };
+    Binder { schema: call.binder.schema, environment }.try_cast(text, &of)
 }
 
 /// A number of seconds since 1970, or with a precision of their thousandths and so on. Outside the years 0 to 9999 it

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, ListArray, MapArray, StructArray, UInt32Array, make_comparator};
+use arrow::array::{Array, ArrayRef, BooleanArray, ListArray, StructArray, UInt32Array, make_comparator};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{SortOptions, interleave, nullif, take};
 use arrow::datatypes::DataType;
@@ -12,6 +12,7 @@ use datafusion::error::Result;
 
 use super::Operand;
 use crate::error::FaultKind;
+use crate::map;
 
 /// Which of a child array's values each row has.
 pub(crate) struct Selection {
@@ -97,21 +98,6 @@ pub(crate) fn row(
     Ok(StructArray::try_new_with_length(names.clone(), fields, nulls, rows)?)
 }
 
-pub(crate) fn map(
-    data_type: &DataType,
-    offsets: OffsetBuffer<i32>,
-    keys: ArrayRef,
-    values: ArrayRef,
-    nulls: Option<NullBuffer>,
-) -> Result<ArrayRef> {
-    let DataType::Map(entry, _) = data_type else { return internal_err!("{data_type} is no map") };
-    if keys.logical_null_count() > 0 {
-        return Err(FaultKind::InvalidValue.with("a map's key cannot be NULL").hint("replace it with COALESCE").into());
-    }
-    let entries = row(entry.data_type(), keys.len(), vec![keys, values], None)?;
-    Ok(Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, false)?))
-}
-
 /// A map from entries that may repeat a key within a row. The last of them stays.
 pub(crate) fn map_of_distinct(
     data_type: &DataType,
@@ -125,7 +111,7 @@ pub(crate) fn map_of_distinct(
         _ => offsets[row] as usize..offsets[row + 1] as usize,
     };
     let kept = Selection::by_key(offsets.len() - 1, keys, range)?.in_first_order();
-    map(data_type, kept.offsets.clone(), kept.of(keys)?, kept.of(values)?, nulls)
+    Ok(map::build(data_type, kept.offsets.clone(), kept.of(keys)?, kept.of(values)?, nulls)?)
 }
 
 /// `array`, NULL also where `nulls` says. The values are not copied.

@@ -125,10 +125,7 @@ impl<'a> Operand<'a> {
 
     /// Reads where an array's elements or a map's entries lie in its children.
     pub fn ranges(self) -> impl Fn(usize) -> Range<usize> {
-        self.ranges_by(match self.array.as_map_opt() {
-            Some(map) => map.value_offsets(),
-            None => self.array.as_list::<i32>().value_offsets(),
-        })
+        self.ranges_by(self.array.as_list::<i32>().value_offsets())
     }
 
     fn ranges_by(self, offsets: &'a [i32]) -> impl Fn(usize) -> Range<usize> {

@@ -11,6 +11,7 @@ use crate::binder::Binder;
 use crate::coercion::common_of_two;
 use crate::error::{FaultKind, mismatch};
 use crate::kernel::{Input, Notation, Operation, integer_literal, nested, or_null};
+use crate::map::Entries;
 use crate::types::Type;
 
 impl Binder<'_> {
@@ -89,9 +90,9 @@ fn array_element(input: &Input) -> Result<ArrayRef> {
 }
 
 fn map_value(input: &Input) -> Result<ArrayRef> {
-    let (map, range) = (input[0].array.as_map(), input[0].ranges());
-    let compare = make_comparator(map.keys(), input[1].array, SortOptions::default())?;
-    pick(input, map.values(), |row| range(row).rfind(|&entry| compare(entry, input[1].index(row)).is_eq()))
+    let (map, range) = (Entries::of(input[0].array), input[0].ranges());
+    let compare = make_comparator(map.keys, input[1].array, SortOptions::default())?;
+    pick(input, map.values, |row| range(row).rfind(|&entry| compare(entry, input[1].index(row)).is_eq()))
 }
 
 /// The value of `child` that `find` gives for each row.

@@ -1,6 +1,6 @@
 //! Comparisons. They become DataFusion's own wherever it has Flink's answer, so that it finds joins and pushes filters.
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::DataType;
 use datafusion::error::Result;
 use datafusion::logical_expr::Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq, Or};
@@ -11,8 +11,9 @@ use super::plannable;
 use crate::binder::Binder;
 use crate::coercion::common_of_two;
 use crate::error::mismatch;
-use crate::kernel::nested::{self, Selection};
+use crate::kernel::nested::Selection;
 use crate::kernel::{Input, Notation, Operation, or_null};
+use crate::map::{self, Entries};
 use crate::text::POWERS_OF_TEN;
 use crate::types::{Type, timestamp_unit, unit_digits};
 
@@ -150,13 +151,7 @@ fn saturating_nanos(timestamp: Expr, precision: u8, to: &Type) -> Expr {
 
 /// Maps are equal whatever the order of their entries.
 fn sort_by_key(input: &Input) -> Result<ArrayRef> {
-    let map = input[0].array.as_map();
-    let sorted = Selection::by_key(input.rows, map.keys(), input[0].ranges())?;
-    nested::map(
-        input.data_type,
-        sorted.offsets.clone(),
-        sorted.of(map.keys())?,
-        sorted.of(map.values())?,
-        map.nulls().cloned(),
-    )
+    let Entries { keys, values, .. } = Entries::of(input[0].array);
+    let (sorted, nulls) = (Selection::by_key(input.rows, keys, input[0].ranges())?, input[0].array.nulls().cloned());
+    Ok(map::build(input.data_type, sorted.offsets.clone(), sorted.of(keys)?, sorted.of(values)?, nulls)?)
 }

@@ -106,7 +106,7 @@ fn times() {
     ]);
     let lines = "
         TO_TIMESTAMP(s) => TIMESTAMP(3): 2024-03-10 02:30:00.123 | 2023-02-28 00:00:00.000 | NULL
-        TO_TIMESTAMP_LTZ(s) => TIMESTAMP_LTZ(3): 2024-03-10 03:30:00.123 | 2023-02-28 00:00:00.000 | NULL
+        TO_TIMESTAMP_LTZ(s) => TIMESTAMP_LTZ(3): 2024-03-09 21:30:00.123 | 2023-02-27 19:00:00.000 | NULL
         TO_TIMESTAMP(s, 'yyyy') => error: not supported
         TRY_CAST(s AS DATE) => DATE: 2024-03-10 | NULL | NULL
         CAST(t + INTERVAL '1' MONTH AS DATE) => DATE: 2024-02-29 | 2024-12-03 | +10000-01-31
@@ -151,7 +151,7 @@ fn collections() {
         `MAP`('a', i, 'b', 0) => MAP<STRING, INT>: {a=3, b=0} | {a=-7, b=0} | {a=NULL, b=0}
         `MAP`('k', i, 'k', 0) => MAP<STRING, INT>: {k=0} | {k=0} | {k=0}
         `MAP`('a', 'x', 'b', d) => error: parameters must be of the same type, but STRING and DOUBLE
-        `MAP`(i, 1) => error: key cannot be NULL
+        `MAP`(i, 1) => MAP<INT, INT>: {3=1} | {-7=1} | {NULL=1}
         `MAP`('a', i, 'b', 0) = `MAP`('b', 0, 'a', 3) => BOOLEAN: TRUE | FALSE | FALSE
         ITEM(`MAP`(3, 'three'), i) => STRING: three | NULL | NULL
         ITEM(IF(i > 0, (i, 'a'), NULL), 'EXPR$1') => STRING: a | NULL | NULL

@@ -45,8 +45,8 @@ fn random_array(random: &mut Rng, of: &Type, rows: usize, has_nulls: bool) -> Ar
         Type::Array(element) => nested::list(&data_type, offsets, random_array(random, element, children, true), nulls),
         Type::Map(key, value) => {
             let (keys, values) =
-                (random_array(random, key, children, false), random_array(random, value, children, true));
-            nested::map(&data_type, offsets, keys, values, nulls)
+                (random_array(random, key, children, true), random_array(random, value, children, true));
+            crate::map::build(&data_type, offsets, keys, values, nulls).map_err(Into::into)
         }
         Type::Row(fields) => {
             let fields = fields.iter().map(|(_, of)| random_array(random, of, all, true)).collect();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, ListArray, MapArray, StringArray, StructArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, ListArray, StringArray, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::take_arrays;
 use arrow::datatypes::DataType;
@@ -93,13 +93,11 @@ impl Map {
     }
 
     pub fn finish(&mut self, data_type: DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        let DataType::Map(field, is_sorted) = data_type else { unreachable!("a MAP is a map") };
-        let DataType::Struct(entry) = field.data_type().clone() else { unreachable!("a map's entry is a struct") };
         let (key_offsets, key_data) = self.keys.finish()?;
         let keys = StringArray::try_new(key_offsets, key_data, None)?;
         let (offsets, values) = self.values.take()?;
         let (offsets, columns) = drop_repeated_keys(offsets, keys, values)?;
-        Ok(Arc::new(MapArray::try_new(field, offsets, StructArray::try_new(entry, columns, None)?, nulls, is_sorted)?))
+        Ok(rillway_udfs::map::build(&data_type, offsets, columns[0].clone(), columns[1].clone(), nulls)?)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StructArray, new_null_array};
-use arrow::datatypes::{Float32Type, Float64Type, Schema};
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, StructArray, make_array, new_null_array};
+use arrow::datatypes::{DataType, Field, Float32Type, Float64Type, Schema};
 use arrow::json::ReaderBuilder;
 use fastrand::Rng;
 use rillway_udfs::Type;
@@ -35,12 +35,39 @@ fn fields_of_null_rows_are_null(array: &ArrayRef) -> bool {
     children.iter().all(|child| is_masked(child) && fields_of_null_rows_are_null(child))
 }
 
+/// arrow-json reads an object only into Arrow's own map, which has the layout of our list of entries.
+fn with_arrow_maps(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| with_arrow_maps(field)).collect()),
+        DataType::List(element) => match rillway_udfs::map::entry_fields(element) {
+            Some(entry) => {
+                let (key, value) = (entry[0].as_ref().clone().with_nullable(false), with_arrow_maps(&entry[1]));
+                return Field::new_map(field.name(), "entries", key, value, false, true);
+            }
+            None => DataType::List(Arc::new(with_arrow_maps(element))),
+        },
+        other => other.clone(),
+    })
+}
+
+fn retyped(data: ArrayData, to: &DataType) -> ArrayData {
+    let fields = match to {
+        DataType::Struct(fields) => fields.to_vec(),
+        DataType::List(element) => vec![element.clone()],
+        _ => Vec::new(),
+    };
+    let children = data.child_data().iter().zip(fields).map(|(child, field)| retyped(child.clone(), field.data_type()));
+    let children = children.collect();
+    data.into_builder().data_type(to.clone()).child_data(children).build().unwrap()
+}
+
 #[test]
 fn any_projection_agrees_with_arrow_json() {
     for_seeds(150, |random, seed| {
         let columns = random.columns(3);
         let request = random.projection(&columns);
-        let schema = Arc::new(Schema::new(columns.iter().map(|(name, of)| of.field(name)).collect::<Vec<_>>()));
+        let fields: Vec<_> = columns.iter().map(|(name, of)| with_arrow_maps(&of.field(name))).collect();
+        let schema = Arc::new(Schema::new(fields));
         let mut oracle = ReaderBuilder::new(schema).build_decoder().unwrap();
         let mut reader = Reader::new("json", &[], &request);
         for _batch in 0..2 {
@@ -53,7 +80,9 @@ fn any_projection_agrees_with_arrow_json() {
             }
             let (expected, actual) = (oracle.flush().unwrap().unwrap(), reader.finish().rows);
             for ((position, usage), actual) in request.projection.iter().zip(actual.columns()) {
-                assert_eq!(actual, &blank_unread(expected.column(*position), usage), "seed {seed}");
+                let expected =
+                    make_array(retyped(expected.column(*position).to_data(), &columns[*position].1.data_type()));
+                assert_eq!(actual, &blank_unread(&expected, usage), "seed {seed}");
                 assert!(fields_of_null_rows_are_null(actual), "seed {seed}");
             }
         }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int32Array, MapArray, StringArray, StructArray};
+use arrow::array::{Int32Array, StringArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::DataType;
 use rillway_udfs::Type;
 
 use crate::change::Changes;
@@ -43,15 +42,9 @@ fn null_fields_are_written_unless_ignored() {
 #[test]
 fn null_map_keys_follow_the_mode() {
     let columns = columns(&[("m", Type::map(Type::STRING, Type::Int))]);
-    let DataType::Map(field, _) = columns[0].1.data_type() else { unreachable!() };
-    let DataType::Struct(entry) = field.data_type().clone() else { unreachable!() };
-    let arrays: Vec<ArrayRef> =
-        vec![Arc::new(StringArray::from(vec![None, Some("k")])), Arc::new(Int32Array::from(vec![1, 2]))];
-    // SAFETY: the arrays have the fields' types and one length. Only Arrow's ban on NULL keys is passed over.
-    let entries = unsafe { StructArray::new_unchecked(entry, arrays, None) };
-    let map = MapArray::new(field, OffsetBuffer::from_lengths([2]), entries, None, false);
-    let changes =
-        Changes::inserts(arrow::array::RecordBatch::try_from_iter([("m", Arc::new(map) as ArrayRef)]).unwrap());
+    let (keys, values) = (Arc::new(StringArray::from(vec![None, Some("k")])), Arc::new(Int32Array::from(vec![1, 2])));
+    let map = rillway_udfs::map::build(&columns[0].1.data_type(), OffsetBuffer::from_lengths([2]), keys, values, None);
+    let changes = Changes::inserts(arrow::array::RecordBatch::try_from_iter([("m", map.unwrap())]).unwrap());
     let write = |options: &[(&str, &str)]| encode(&*format("json", options).unwrap(), &columns, &changes);
 
     assert!(write(&[]).unwrap_err().hint.as_ref().unwrap().contains("value.json.map-null-key.mode"));

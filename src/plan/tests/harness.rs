@@ -1,0 +1,209 @@
+//! Runs a streaming plan by hand: epochs in, changes out, on any number of workers and across restarts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::compute::cast;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use fastrand::Rng;
+
+use crate::catalog::{Catalog, Object, Table};
+use crate::change::{Changes, Op, batch};
+use crate::connector::ScanColumn;
+use crate::error::Result;
+use crate::operator::{Checked, Operator};
+use crate::plan::{Node, Plan, Planner, Routing, Work};
+use crate::settings::{RuntimeMode, Settings};
+use crate::sql::{self, Statement};
+use crate::state::{Snapshot, key_group};
+
+/// `t` and `u` retract whole rows, `a` and `b` only append, and `p` has a primary key. None is ever opened.
+const TABLES: &str = "
+    CREATE TABLE t (k STRING, v INT) WITH (KAFKA, 'format' = 'debezium-json');
+    CREATE TABLE u (k STRING, v INT) WITH (KAFKA, 'format' = 'debezium-json');
+    CREATE TABLE a (k STRING, v INT) WITH (KAFKA, 'format' = 'json');
+    CREATE TABLE b (k STRING, v INT) WITH (KAFKA, 'format' = 'json');
+    CREATE TABLE p (k STRING, v INT, PRIMARY KEY (k) NOT ENFORCED) WITH (KAFKA, 'format' = 'debezium-json');
+    CREATE TABLE n (id INT, r ROW<x INT, y STRING, inner_row ROW<z INT, w INT>>) WITH (KAFKA, 'format' = 'json');
+    CREATE TABLE keyed (k STRING, v BIGINT, PRIMARY KEY (k) NOT ENFORCED) WITH ('connector' = 'blackhole')";
+
+pub fn plan(text: &str, mode: RuntimeMode) -> Result<Plan> {
+    let kafka = "'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = '127.0.0.1:1', \
+                 'scan.startup.mode' = 'earliest-offset'";
+    let catalog = Catalog::default();
+    for statement in sql::parse(&TABLES.replace("KAFKA", kafka))? {
+        let Statement::CreateTable(create) = statement else { panic!("not a table") };
+        catalog.create(&create.name, false, Object::Table(Arc::new(Table::new(create.definition)?)))?;
+    }
+    let planner = Planner::new(&catalog, &Settings::new(mode));
+    match sql::parse(text)?.remove(0) {
+        Statement::Select(select) => Ok(planner.select(&select)?.plan),
+        Statement::Insert(insert) => Ok(planner.insert(&insert)?.0),
+        _ => panic!("not a query"),
+    }
+}
+
+/// Each row's values, with spaces between.
+pub fn text_rows(rows: &RecordBatch) -> Vec<String> {
+    let options = FormatOptions::new().with_null("NULL");
+    let columns: Vec<_> =
+        rows.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
+    let row = |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>().join(" ");
+    (0..rows.num_rows()).map(row).collect()
+}
+
+pub struct Harness {
+    plan: Node,
+    root: Instance,
+    /// If set, it deals input out to workers in random batches, and interleaves what they send.
+    pub rng: Option<Rng>,
+    /// How often each row is in the result.
+    pub table: BTreeMap<String, i64>,
+}
+
+/// A node's operator on each worker.
+struct Instance {
+    operators: Vec<Checked>,
+    inputs: Vec<Instance>,
+}
+
+/// A table's name, a kind of change and a row.
+type Input<'a> = (&'a str, Op, Vec<&'a str>);
+
+#[must_use]
+pub struct Emitted(pub Vec<String>);
+
+impl Emitted {
+    #[track_caller]
+    pub fn emits(self, expected: &str) {
+        assert_eq!(self.0.join(" | "), expected);
+    }
+}
+
+impl Harness {
+    pub fn new(query: &str) -> Self {
+        let Plan::Streaming(plan) = plan(query, RuntimeMode::Streaming).unwrap() else { panic!("not a stream") };
+        Harness { root: Instance::new(&plan, 1, None), plan, rng: None, table: BTreeMap::new() }
+    }
+
+    /// Takes a snapshot, and restores it into new operators on `workers` workers.
+    pub fn restart(&mut self, workers: usize) {
+        self.root = Instance::new(&self.plan, workers, Some(&self.root));
+    }
+
+    /// How many rows of state all operators hold.
+    pub fn state_rows(&self) -> usize {
+        self.root.state_rows()
+    }
+
+    pub fn epoch(&mut self, changes: &str) -> Emitted {
+        self.try_epoch(changes).unwrap()
+    }
+
+    /// `changes` is as in `t +I a 1 | u -D b 2`.
+    pub fn try_epoch(&mut self, changes: &str) -> Result<Emitted> {
+        let mut input = Vec::new();
+        for change in changes.split('|').filter(|change| !change.is_empty()) {
+            let words: Vec<_> = change.split_whitespace().collect();
+            let ops = [Op::Insert, Op::UpdateBefore, Op::UpdateAfter, Op::Delete];
+            input.push((words[0], ops.into_iter().find(|op| op.symbol() == words[1]).unwrap(), words[2..].to_vec()));
+        }
+        let workers = self.root.operators.len().max(1);
+        let mut emitted = Vec::new();
+        for changes in self.root.run(&self.plan, workers, &input, &mut self.rng)?.into_iter().flatten() {
+            for (index, row) in text_rows(&changes.rows).into_iter().enumerate() {
+                emitted.push(format!("{} {row}", changes.op(index).symbol()));
+                *self.table.entry(row).or_default() += changes.op(index).sign();
+            }
+        }
+        self.table.retain(|_, count| *count != 0);
+        Ok(Emitted(emitted))
+    }
+}
+
+impl Instance {
+    fn new(node: &Node, workers: usize, old: Option<&Instance>) -> Self {
+        let mut operators: Vec<_> = (0..workers).filter_map(|_| node.instantiate().unwrap()).collect();
+        let mut snapshot = Snapshot::default();
+        let state = old.iter().flat_map(|old| &old.operators).flat_map(|operator| operator.snapshot().unwrap());
+        state.for_each(|state| snapshot.add(&state).unwrap());
+        for (worker, operator) in operators.iter_mut().enumerate() {
+            snapshot.read(worker, workers, |table, columns| operator.restore(table, columns)).unwrap();
+        }
+        let input = |(index, (input, _)): (usize, &(Node, Routing))| {
+            Instance::new(input, workers, old.map(|old| &old.inputs[index]))
+        };
+        Instance { operators, inputs: node.inputs().iter().enumerate().map(input).collect() }
+    }
+
+    fn state_rows(&self) -> usize {
+        let own =
+            self.operators.iter().flat_map(|operator| operator.snapshot().unwrap()).map(|state| state.columns[0].len());
+        own.chain(self.inputs.iter().map(Instance::state_rows)).sum()
+    }
+
+    /// Each worker's output for one epoch.
+    fn run(
+        &mut self,
+        node: &Node,
+        workers: usize,
+        input: &[Input],
+        rng: &mut Option<Rng>,
+    ) -> Result<Vec<Vec<Changes>>> {
+        if self.operators.is_empty() {
+            return Ok(read(node, workers, input, rng));
+        }
+        // For each worker, a queue from each input and sender. Only within a queue is the order certain.
+        let mut queues: Vec<Vec<Vec<(usize, Changes)>>> = vec![Vec::new(); workers];
+        for (port, ((child, routing), instance)) in node.inputs().iter().zip(&mut self.inputs).enumerate() {
+            for (sender, batches) in instance.run(child, workers, input, rng)?.into_iter().enumerate() {
+                let mut sent = vec![Vec::new(); workers];
+                for changes in batches.into_iter().rev() {
+                    let Routing::ByKey(key) = routing else {
+                        sent[sender].push((port, changes));
+                        continue;
+                    };
+                    let pieces = key_group::split(&changes, key, workers)?.into_iter().zip(&mut sent);
+                    pieces.filter(|(piece, _)| !piece.is_empty()).for_each(|(piece, queue)| queue.push((port, piece)));
+                }
+                queues.iter_mut().zip(sent).for_each(|(queues, queue)| queues.push(queue));
+            }
+        }
+        let work = |(operator, mut queues): (&mut Checked, Vec<Vec<(usize, Changes)>>)| {
+            let mut out = Vec::new();
+            while !queues.is_empty() {
+                let queue = rng.as_mut().map_or(0, |rng| rng.usize(..queues.len()));
+                match queues[queue].pop() {
+                    Some((port, changes)) => operator.push(port, changes, &mut out)?,
+                    None => drop(queues.remove(queue)),
+                }
+                while operator.resume(&mut out)? {}
+            }
+            operator.close_epoch(&mut out).map(|()| out)
+        };
+        self.operators.iter_mut().zip(queues).map(work).collect()
+    }
+}
+
+fn read(node: &Node, workers: usize, input: &[Input], rng: &mut Option<Rng>) -> Vec<Vec<Changes>> {
+    let Work::Read { scan, .. } = &node.work else { panic!("not a source") };
+    let table = node.label.trim_start_matches("Scan ").split(':').next().unwrap();
+    let mut rows: Vec<_> = input.iter().filter(|(name, ..)| *name == table).collect();
+    let mut out = vec![Vec::new(); workers];
+    while !rows.is_empty() {
+        let taken: Vec<_> = rows.drain(..rng.as_mut().map_or(rows.len(), |rng| rng.usize(1..=rows.len()))).collect();
+        let column = |(column, field): (&ScanColumn, &arrow::datatypes::FieldRef)| -> ArrayRef {
+            let ScanColumn::Physical(at, _) = column else { panic!("not a stored column") };
+            let text: StringArray =
+                taken.iter().map(|(.., values)| Some(values[*at]).filter(|v| *v != "NULL")).collect();
+            cast(&text, field.data_type()).unwrap()
+        };
+        let columns = scan.columns.iter().zip(scan.schema.fields()).map(column).collect();
+        let ops = node.updating.then(|| taken.iter().map(|(_, op, _)| *op).collect());
+        // The changes of a table with a primary key keep their order, as they do in a partition.
+        let worker = rng.as_mut().filter(|_| table != "p").map_or(0, |rng| rng.usize(..workers));
+        out[worker].push(Changes { rows: batch(&scan.schema, columns, taken.len()).unwrap(), ops });
+    }
+    out
+}

@@ -1,0 +1,6 @@
+//! Plans and their operators, driven with text tables.
+
+mod changes;
+mod harness;
+mod plans;
+mod properties;
