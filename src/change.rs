@@ -9,7 +9,7 @@ use crate::error::Result;
 /// How many rows sources and operators aim to put in one batch.
 pub const BATCH_ROWS: usize = 8192;
 
-/// What a row does to the table. Flink calls it the row's kind.
+/// What a row does to the table. Flink calls it the row's kind. Checkpoints store its number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Op {
@@ -20,6 +20,8 @@ pub enum Op {
 }
 
 impl Op {
+    pub const ALL: [Op; 4] = [Op::Insert, Op::UpdateBefore, Op::UpdateAfter, Op::Delete];
+
     pub fn adds(self) -> bool {
         matches!(self, Op::Insert | Op::UpdateAfter)
     }
@@ -68,10 +70,6 @@ impl Changes {
         let kept = |(row, op): (usize, &Op)| (keep.is_valid(row) && keep.value(row)).then_some(*op);
         let ops = self.ops.as_ref().map(|ops| ops.iter().enumerate().filter_map(kept).collect());
         Ok(Changes { rows: filter_record_batch(&self.rows, keep)?, ops })
-    }
-
-    pub fn first(&self, rows: usize) -> Changes {
-        Changes { rows: self.rows.slice(0, rows), ops: self.ops.as_ref().map(|ops| ops[..rows].to_vec()) }
     }
 
     pub fn take(&self, rows: &UInt32Array) -> Result<Changes> {

@@ -40,6 +40,14 @@ pub enum Code {
     OutOfResources,
     /// Kafka or another outside system failed or refused.
     External,
+    /// The same, but it may pass: a job tries again.
+    Unavailable,
+    /// What was stored cannot be read back.
+    Damaged,
+    /// A job or another server has it.
+    InUse,
+    /// The job or the session is not in a state to do that.
+    WrongState,
     Cancelled,
     NoTransaction,
     FailedTransaction,
@@ -75,7 +83,10 @@ impl Code {
             Code::DivisionByZero => "22012",
             Code::LimitExceeded => "54000",
             Code::OutOfResources => "53000",
-            Code::External => "58000",
+            Code::External | Code::Unavailable => "58000",
+            Code::Damaged => "XX001",
+            Code::InUse => "55006",
+            Code::WrongState => "55000",
             Code::Cancelled => "57014",
             Code::NoTransaction => "25P01",
             Code::FailedTransaction => "25P02",
@@ -125,6 +136,11 @@ impl Error {
     pub fn from_panic(panic: &(dyn std::any::Any + Send)) -> Error {
         let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
         Code::Internal.with(format!("internal error: {}", text.unwrap_or("a panic")))
+    }
+
+    /// Whether it is the fault of one message, which may be skipped without harm to the others.
+    pub fn is_bad_message(&self) -> bool {
+        matches!(self.code, Code::BadData | Code::LimitExceeded | Code::NotNullViolation)
     }
 
     pub fn detail(mut self, detail: impl Into<String>) -> Self {

@@ -5,16 +5,19 @@
 //!                                      └──→ operator → state
 //! ```
 //!
-//! Imports point only to the right. `sql` (text to statements), `change`, `settings`, `options` and `error` are under
-//! all of it, and the `rillway_udfs` crate has Flink's types and functions. `docs/architecture.md` tells how they work.
+//! Imports point only to the right. `sql` (text to statements), `store` (files that last), `change`, `settings`,
+//! `options`, `drill` and `error` are under all of it, and the `rillway_udfs` crate has Flink's types and functions.
+//! `docs/architecture.md` tells how they work.
 //!
 //! ```
 //! use futures::TryStreamExt;
 //! use rillway::session::{Engine, Outcome};
 //! use rillway::settings::RuntimeMode;
+//! use rillway::store::DataDir;
 //!
 //! # tokio::runtime::Runtime::new().unwrap().block_on(async {
-//! let mut session = Engine::default().session(RuntimeMode::Automatic);
+//! let engine = Engine::open(DataDir::in_memory()).await?;
+//! let mut session = engine.session(RuntimeMode::Automatic);
 //! let statement = rillway::sql::parse("SELECT SUM(n) FROM (VALUES (1), (2)) AS t (n)")?.remove(0);
 //! let Outcome::Rows(mut rows) = session.execute(statement).await? else { panic!("a query returns rows") };
 //! assert_eq!(rows.batches.try_next().await?.map(|batch| batch.num_rows()), Some(1));
@@ -27,6 +30,7 @@ pub mod catalog;
 pub mod change;
 pub mod cli;
 pub mod connector;
+mod drill;
 pub mod error;
 pub mod format;
 pub mod operator;
@@ -38,3 +42,4 @@ pub mod session;
 pub mod settings;
 pub mod sql;
 pub mod state;
+pub mod store;

@@ -57,8 +57,12 @@ impl<'a> Options<'a> {
     /// Accepts an option that cannot change a result, and tells the user `why` it does nothing.
     pub fn ignore(&self, key: &str, why: &str) {
         if self.text(key).is_some() {
-            self.notices.borrow_mut().push(format!("the option '{key}' has no effect: {why}"));
+            self.notice(format!("the option '{key}' has no effect: {why}"));
         }
+    }
+
+    pub fn notice(&self, notice: String) {
+        self.notices.borrow_mut().push(notice);
     }
 
     /// Refuses an option of Flink's that is not built.

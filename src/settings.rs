@@ -26,6 +26,10 @@ pub struct Settings {
     pub job_name: Option<String>,
     /// Whether a changelog may repeat events, which only a table with a primary key can absorb.
     pub cdc_duplicates: bool,
+    /// `None` turns checkpoints off.
+    pub checkpoint_interval: Option<Duration>,
+    /// Where new jobs start from.
+    pub savepoint: Option<String>,
     /// As the user wrote them.
     given: OptionMap,
 }
@@ -40,14 +44,37 @@ struct Setting {
 const MODES: [(&str, RuntimeMode); 3] =
     [("automatic", RuntimeMode::Automatic), ("streaming", RuntimeMode::Streaming), ("batch", RuntimeMode::Batch)];
 
-const SETTINGS: [Setting; 6] = [
+pub const PARALLELISM: &str = "parallelism.default";
+const SAVEPOINT: &str = "execution.state-recovery.path";
+
+/// They say how a job is started, and not how it runs.
+const OF_SESSION: [&str; 4] = ["execution.runtime-mode", SAVEPOINT, "pipeline.name", "table.dml-sync"];
+
+const SETTINGS: &[Setting] = &[
+    Setting {
+        key: "execution.checkpointing.interval",
+        show: |settings| format!("{} ms", settings.checkpoint_interval.unwrap_or_default().as_millis()),
+        set: |settings, key, value| {
+            let interval: Duration = parse_value(key, value)?;
+            settings.checkpoint_interval = Some(interval).filter(|interval| !interval.is_zero());
+            Ok(())
+        },
+    },
+    Setting {
+        key: SAVEPOINT,
+        show: |settings| settings.savepoint.clone().unwrap_or_default(),
+        set: |settings, _, value| {
+            settings.savepoint = Some(value.trim().to_owned()).filter(|path| !path.is_empty());
+            Ok(())
+        },
+    },
     Setting {
         key: "execution.runtime-mode",
         show: |settings| format!("{:?}", settings.mode).to_lowercase(),
         set: |settings, key, value| parse_choice(key, value, &MODES).map(|mode| settings.mode = mode),
     },
     Setting {
-        key: "parallelism.default",
+        key: PARALLELISM,
         show: |settings| settings.parallelism.to_string(),
         set: |settings, key, value| {
             let count = value.trim().parse().ok().filter(|count| (1..=KEY_GROUPS).contains(count));
@@ -82,10 +109,9 @@ const SETTINGS: [Setting; 6] = [
 ];
 
 /// Settings of which only some values are built. The first is the default.
-const FIXED: [(&str, &[&str]); 10] = [
+const FIXED: [(&str, &[&str]); 9] = [
     ("client_encoding", &["UTF8", "UTF-8", "UNICODE"]),
     ("datestyle", &["ISO, MDY", "ISO", "ISO,MDY"]),
-    ("execution.checkpointing.interval", &["0"]),
     ("standard_conforming_strings", &["on"]),
     ("table.dynamic-table-options.enabled", &["true"]),
     ("table.exec.legacy-cast-behaviour", &["DISABLED"]),
@@ -99,7 +125,7 @@ const FIXED: [(&str, &[&str]); 10] = [
 const FOR_DRIVERS: [&str; 2] = ["application_name", "extra_float_digits"];
 
 /// The starts of keys that cannot change a result here.
-const NO_EFFECT: [&str; 19] = [
+const NO_EFFECT: [&str; 18] = [
     "execution.buffer-timeout",
     "execution.checkpointing.",
     "execution.target",
@@ -112,7 +138,6 @@ const NO_EFFECT: [&str; 19] = [
     "restart-strategy",
     "sql-client.",
     "state.backend",
-    "state.checkpoints.",
     "table.exec.mini-batch.",
     "table.exec.resource.",
     "table.exec.sink.require-on-conflict",
@@ -121,13 +146,36 @@ const NO_EFFECT: [&str; 19] = [
     "taskmanager.",
 ];
 
+/// Flink's places for checkpoints and savepoints. Here the server's operator chooses them, and not SQL.
+const DIRECTORIES: [&str; 4] = [
+    "execution.checkpointing.dir",
+    "execution.checkpointing.savepoint-dir",
+    "state.checkpoints.",
+    "state.savepoints.dir",
+];
+
 const NOT_BUILT: [&str; 4] = ["execution.savepoint.", "execution.state-recovery.", "pipeline.jars", "table.exec."];
 
 impl Settings {
     pub fn new(mode: RuntimeMode) -> Self {
         let parallelism = std::thread::available_parallelism().map_or(1, usize::from).min(KEY_GROUPS);
-        let given = OptionMap::new();
-        Settings { mode, parallelism, dml_sync: false, zone: Tz::UTC, job_name: None, cdc_duplicates: false, given }
+        Settings {
+            mode,
+            parallelism,
+            dml_sync: false,
+            zone: Tz::UTC,
+            job_name: None,
+            cdc_duplicates: false,
+            checkpoint_interval: Some(Duration::from_secs(1)),
+            savepoint: None,
+            given: OptionMap::new(),
+        }
+    }
+
+    /// Those that were set and bear on how a job runs.
+    pub fn of_job(&self) -> OptionMap {
+        let bears = |key: &str| SETTINGS.iter().any(|setting| setting.key == key) && !OF_SESSION.contains(&key);
+        self.given.clone().into_iter().filter(|(key, _)| bears(key)).collect()
     }
 
     /// Returns a notice if the setting has no effect.
@@ -144,6 +192,9 @@ impl Settings {
                     Error::unsupported(format!("'{key}' = '{value}'")).hint(format!("it can be '{}'", built[0]))
                 );
             }
+        } else if starts(&DIRECTORIES) {
+            notice =
+                Some(format!("the setting '{key}' has no effect: the server's --checkpoint-url says where they go"));
         } else if starts(&NO_EFFECT) {
             notice = Some(format!("the setting '{key}' has no effect: it tunes Flink's runtime"));
         } else if starts(&NOT_BUILT) {
@@ -179,6 +230,7 @@ impl Settings {
 fn canonical(key: &str) -> String {
     match key.trim().to_lowercase() {
         postgres if postgres == "timezone" => "table.local-time-zone".to_owned(),
+        old if old == "execution.savepoint.path" => SAVEPOINT.to_owned(),
         key => key,
     }
 }

@@ -8,7 +8,7 @@ mod job;
 mod report;
 mod rillway;
 #[path = "../../tests/integration/support/mod.rs"]
-#[expect(dead_code, reason = "the tests use more of it than the benchmark does")]
+#[expect(dead_code, unused_imports, reason = "the tests use more of it than the benchmark does")]
 mod support;
 mod topic;
 mod workload;

@@ -9,16 +9,19 @@ use crate::error::{Code, Result};
 use crate::options::OptionMap;
 use crate::sql::{self, ColumnDefinition, ColumnKind, TableDefinition, Watermark};
 
+#[derive(Clone)]
 pub struct Table {
+    /// The statement that made it.
+    pub text: String,
     pub columns: Vec<ColumnDefinition>,
     pub watermark: Option<Watermark>,
     pub layout: Layout,
-    options: OptionMap,
+    pub options: OptionMap,
 }
 
 impl Table {
     pub fn new(definition: TableDefinition) -> Result<Table> {
-        let TableDefinition { mut columns, primary_key, watermark, options } = definition;
+        let TableDefinition { text, mut columns, primary_key, watermark, options } = definition;
         let invalid =
             |name: &sql::ast::Ident, message| Code::InvalidDefinition.with(message).at(sql::place(name.span.start));
         let mut names = HashSet::new();
@@ -47,7 +50,7 @@ impl Table {
         let required = columns.iter().filter(is_physical).enumerate().filter(|(_, column)| column.not_null);
         let not_null = required.map(|(at, _)| at).collect();
         let layout = Layout { columns: stored, primary_key: (!key.is_empty()).then_some(key), not_null };
-        Ok(Table { columns, watermark, layout, options })
+        Ok(Table { text, columns, watermark, layout, options })
     }
 
     /// The connector, with `hints` laid over the table's options, and notices about options that have no effect.

@@ -4,8 +4,7 @@ mod demo;
 mod printer;
 mod script;
 
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
@@ -16,6 +15,7 @@ use crate::error::{Code, Error, Result};
 use crate::runtime::STACK_BYTES;
 use crate::server::Server;
 use crate::session::Engine;
+use crate::store::DataDir;
 
 /// Runs Flink SQL over Kafka, and is reached as a Postgres database.
 #[derive(Parser)]
@@ -28,12 +28,24 @@ enum Command {
     Serve {
         #[command(flatten)]
         listen: Listen,
-        /// The server's own folder
+        /// Where tables, views and jobs are kept
         #[arg(long, env = "RILLWAY_DATA_DIR", default_value = "rillway-data", value_name = "DIR")]
         data_dir: PathBuf,
+        #[command(flatten)]
+        checkpoints: Checkpoints,
+        /// A script to apply at every start. Its jobs go on from where they were
+        #[arg(long, env = "RILLWAY_INIT", value_name = "FILE")]
+        init: Option<PathBuf>,
     },
     /// Runs a Flink SQL script in streaming mode, and waits for its jobs
-    Run { file: PathBuf },
+    Run {
+        file: PathBuf,
+        /// Where to keep its jobs, so that the next run goes on with them [default: a temporary folder]
+        #[arg(long, env = "RILLWAY_DATA_DIR", value_name = "DIR")]
+        data_dir: Option<PathBuf>,
+        #[command(flatten)]
+        checkpoints: Checkpoints,
+    },
     /// Serves sample pipelines over live events, on a Kafka of its own
     Demo {
         #[command(flatten)]
@@ -48,14 +60,23 @@ struct Listen {
     listen: String,
 }
 
+#[derive(Args)]
+struct Checkpoints {
+    /// Where checkpoints and savepoints go: file:///path or s3://bucket/path [default: the data directory]
+    #[arg(long, env = "RILLWAY_CHECKPOINT_URL", value_name = "URL")]
+    checkpoint_url: Option<String>,
+}
+
 impl Listen {
     async fn bind(&self) -> Result<Server> {
         // It has no flag, which every user of the machine could read.
         let password = std::env::var("RILLWAY_PASSWORD").ok().filter(|password| !password.is_empty());
-        let server = Server::bind(&self.listen, password.as_deref()).await?;
-        printer::line(&format!("listening on {}", server.address))?;
-        Ok(server)
+        Server::bind(&self.listen, password.as_deref()).await
     }
+}
+
+fn announce(server: &Server) -> Result<()> {
+    printer::line(&format!("listening on {}", server.address))
 }
 
 pub fn main() -> ExitCode {
@@ -78,22 +99,41 @@ pub fn main() -> ExitCode {
     outcome.map_or_else(|error| printer::report(&error), |()| ExitCode::SUCCESS)
 }
 
-/// Runs a command until it ends or a signal comes, and then lets the jobs deliver what they have read.
+/// Runs a command until it ends or a signal comes, and then has the jobs take a last checkpoint.
 async fn execute(command: Command) -> Result<()> {
-    let engine = Engine::default();
+    let mut scratch = None;
+    let dir = match &command {
+        Command::Serve { data_dir, checkpoints, .. } | Command::Run { data_dir: Some(data_dir), checkpoints, .. } => {
+            DataDir::open(data_dir, checkpoints.checkpoint_url.as_deref())?
+        }
+        Command::Run { .. } | Command::Demo { .. } => {
+            let made = tempfile::TempDir::with_prefix("rillway-");
+            let made =
+                made.map_err(|cause| Code::External.with(format!("cannot create a temporary folder: {cause}")))?;
+            DataDir::open(scratch.insert(made).path(), None)?
+        }
+    };
+    let engine = Engine::open(dir).await?;
     let listen_for =
         |kind| signal(kind).map_err(|cause| Code::External.with(format!("cannot listen for signals: {cause}")));
     let (mut interrupt, mut terminate) = (listen_for(SignalKind::interrupt())?, listen_for(SignalKind::terminate())?);
     let mut sample_data = None;
     let work = async {
         match &command {
-            Command::Serve { listen, data_dir } => {
-                create_data_dir(data_dir)?;
-                listen.bind().await?.serve(engine.clone()).await
+            Command::Serve { listen, init, .. } => {
+                let server = listen.bind().await?;
+                if let Some(file) = init {
+                    script::init(file, &engine).await?;
+                }
+                engine.jobs.resume_all().await?;
+                announce(&server)?;
+                server.serve(engine.clone()).await
             }
-            Command::Run { file } => script::run(file, &engine).await,
+            Command::Run { file, .. } => script::run(file, &engine).await,
             Command::Demo { listen } => {
-                demo::run(listen.bind().await?, &engine, sample_data.insert(demo::Feed::start()?)).await
+                let server = listen.bind().await?;
+                announce(&server)?;
+                demo::run(server, &engine, sample_data.insert(demo::Feed::start()?)).await
             }
         }
     };
@@ -106,11 +146,5 @@ async fn execute(command: Command) -> Result<()> {
         _ = interrupt.recv() => on_signal(),
         _ = terminate.recv() => on_signal(),
     };
-    outcome.and(engine.jobs.stop_all().await)
-}
-
-fn create_data_dir(path: &Path) -> Result<()> {
-    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
-    created
-        .map_err(|cause| Code::External.with(format!("cannot create the data directory {}: {cause}", path.display())))
+    outcome.and(engine.jobs.suspend_all().await)
 }

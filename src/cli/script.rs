@@ -1,4 +1,4 @@
-//! `rillway run`: executes a script's statements in order, and then waits for its jobs.
+//! Scripts: those of `rillway run` and of `rillway serve --init`.
 
 use std::path::Path;
 use std::time::Duration;
@@ -7,54 +7,78 @@ use super::printer;
 use crate::error::{Code, Error, Result};
 use crate::session::{Engine, Outcome, Session};
 use crate::settings::RuntimeMode;
-use crate::sql;
+use crate::sql::{self, Statement};
 
+/// How many characters of a line are shown on each side of an error.
+const CONTEXT: usize = 100;
+
+/// Executes the statements in order, and then waits for the jobs.
 pub async fn run(file: &Path, engine: &Engine) -> Result<()> {
-    let text = std::fs::read_to_string(file);
-    let text = text.map_err(|cause| Code::External.with(format!("cannot read {}: {cause}", file.display())))?;
-    let text = text.trim_start_matches('\u{feff}');
     let script = async {
-        execute(text, &mut engine.session(RuntimeMode::Streaming)).await.map_err(|error| locate(error, file, text))?;
+        apply(file, engine, |_, _| Ok(())).await?;
+        engine.jobs.resume_all().await?;
         for job in engine.jobs.list() {
-            job.execution.wait().await?;
+            job.settled().await;
         }
-        Ok(())
+        Ok::<(), Error>(())
     };
-    tokio::select! {
-        outcome = script => outcome,
-        failure = first_failure(engine) => Err(failure),
-    }
-}
-
-/// Executes every statement, and prints the rows and notices.
-pub async fn execute(text: &str, session: &mut Session) -> Result<()> {
-    for statement in sql::parse(text)? {
-        let outcome = match session.execute(statement).await {
-            Ok(Outcome::Rows(rows)) => printer::table(rows, session).await,
-            other => other.map(drop),
-        };
-        printer::notices(session);
-        outcome?;
+    // A job that fails ends the script, even while a later statement follows a stream for ever.
+    let (mut script, mut is_done) = (std::pin::pin!(script), false);
+    while !is_done {
+        is_done = tokio::time::timeout(Duration::from_millis(250), &mut script).await.ok().transpose()?.is_some();
+        // One that failed in an earlier run, and that this one has not resumed, has no pipeline.
+        let jobs = engine.jobs.list().into_iter().filter(|job| job.pipeline().is_some());
+        jobs.filter_map(|job| job.phase().failure()).try_for_each(Err)?;
     }
     Ok(())
 }
 
-/// A job that fails ends the script, even while a later statement follows a stream for ever.
-async fn first_failure(engine: &Engine) -> Error {
-    loop {
-        tokio::time::sleep(Duration::from_millis(250)).await;
-        if let Some(error) = engine.jobs.list().iter().find_map(|job| job.execution.outcome()?.err()) {
-            return error;
-        }
+/// The server takes no clients until it is done, and runs it again at every start.
+pub async fn init(file: &Path, engine: &Engine) -> Result<()> {
+    let check = |statement: &Statement, session: &Session| {
+        let what = match statement {
+            Statement::Select(_) => "a query",
+            Statement::Insert(_) if session.settings.mode == RuntimeMode::Batch => "an INSERT in batch mode",
+            Statement::Insert(_) if session.settings.dml_sync => "an INSERT under 'table.dml-sync'",
+            _ => return Ok(()),
+        };
+        Err(Code::InvalidQuery.with(format!("a script for --init cannot hold {what}")).hint("rillway run can"))
+    };
+    apply(file, engine, check).await
+}
+
+async fn apply(file: &Path, engine: &Engine, check: impl Fn(&Statement, &Session) -> Result<()>) -> Result<()> {
+    let text = std::fs::read_to_string(file);
+    let text = text.map_err(|cause| Code::External.with(format!("cannot read {}: {cause}", file.display())))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let statements = sql::parse(text).map_err(|error| locate(error, file, text))?;
+    if let Some(Statement::BeginSet(_)) = statements.last() {
+        return Err(Code::Syntax.with(format!("a statement set in {} has no END", file.display())));
     }
+    let mut session = engine.script_session(&statements);
+    for statement in statements {
+        check(&statement, &session)?;
+        execute(statement, &mut session).await.map_err(|error| locate(error, file, text))?;
+    }
+    Ok(())
+}
+
+/// Executes a statement, and prints its rows and notices.
+pub async fn execute(statement: Statement, session: &mut Session) -> Result<()> {
+    let outcome = match session.execute(statement).await {
+        Ok(Outcome::Rows(rows)) => printer::table(rows, session).await,
+        other => other.map(drop),
+    };
+    printer::notices(session);
+    outcome
 }
 
 /// Adds the line that the error points at.
 fn locate(error: Error, file: &Path, text: &str) -> Error {
     let Some(place) = error.place else { return error };
-    let line = text.lines().nth(place.line as usize - 1).unwrap_or_default();
-    let indent: String =
-        line.chars().take(place.column as usize - 1).map(|c| if c == '\t' { c } else { ' ' }).collect();
+    let (line, column) = (text.lines().nth(place.line as usize - 1).unwrap_or_default(), place.column as usize - 1);
+    let line: String = line.chars().take(column + CONTEXT).skip(column.saturating_sub(CONTEXT)).collect();
+    let indent: String = line.chars().take(column.min(CONTEXT)).map(|c| if c == '\t' { c } else { ' ' }).collect();
     let cause = error.detail.iter().map(|detail| format!("{detail}\n")).collect::<String>();
     error.detail(format!("{cause}at {}:{}:{}\n{line}\n{indent}^", file.display(), place.line, place.column))
 }

@@ -90,8 +90,19 @@ pub trait Decoder: Send {
     /// A message that fails appends nothing. One that is skipped keeps only the whole objects before its fault.
     fn decode(&mut self, message: Option<&[u8]>) -> Result<usize>;
 
+    /// What `ignore-parse-errors` let pass in the message that was just decoded.
+    fn take_fault(&mut self) -> Option<Tolerated> {
+        None
+    }
+
     /// Takes the rows appended since the last call.
     fn finish(&mut self) -> Result<Decoded>;
+}
+
+pub enum Tolerated {
+    Skipped(Error),
+    /// The first field that was read as NULL.
+    Nulled(Error),
 }
 
 pub struct Decoded {

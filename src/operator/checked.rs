@@ -45,6 +45,14 @@ impl Operator for Checked {
         self.inner.is_satisfied()
     }
 
+    fn replay(&mut self, input: usize, changes: Changes) -> Result<()> {
+        self.inner.replay(input, changes)
+    }
+
+    fn state_rows(&self) -> usize {
+        self.inner.state_rows()
+    }
+
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
         self.inner.snapshot()
     }

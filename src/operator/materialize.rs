@@ -102,6 +102,10 @@ impl Operator for Materialize {
         Ok(())
     }
 
+    fn state_rows(&self) -> usize {
+        self.rows.count()
+    }
+
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
         let state = |rows: &[u32]| {
             let tallies = rows.iter().map(|row| self.tallies[*row as usize]);

@@ -5,6 +5,7 @@ mod checked;
 mod consolidate;
 mod filter;
 mod join;
+mod journal;
 mod limit;
 mod materialize;
 mod pin;
@@ -19,6 +20,7 @@ pub use checked::Checked;
 pub use consolidate::Consolidate;
 pub use filter::Filter;
 pub use join::{Condition, Join, JoinInput, JoinSpec};
+pub use journal::{Delta, Journal};
 pub use limit::Limit;
 pub use materialize::Materialize;
 pub use pin::Pin;
@@ -34,7 +36,9 @@ pub type Output = Vec<Changes>;
 
 /// Input comes in epochs, one after the other. Within an epoch, batches from different workers arrive in any order,
 /// so a retraction may come before the row that it takes back.
-pub trait Operator {
+///
+/// The state must follow from the input and its epochs alone, since a [`Journal`] restores it by replaying them.
+pub trait Operator: Send {
     /// Takes a batch on input number `input`. [`Operator::resume`] has returned false since the last batch.
     fn push(&mut self, input: usize, changes: Changes, out: &mut Output) -> Result<()>;
 
@@ -52,6 +56,18 @@ pub trait Operator {
     /// Whether no input can give output any more, so that the sources above may stop.
     fn is_satisfied(&self) -> bool {
         false
+    }
+
+    /// As [`Operator::push`], for input whose output was emitted before a restart.
+    fn replay(&mut self, input: usize, changes: Changes) -> Result<()> {
+        self.push(input, changes, &mut Vec::new())?;
+        while self.resume(&mut Vec::new())? {}
+        Ok(())
+    }
+
+    /// About how many rows a snapshot would have. It is asked after each batch.
+    fn state_rows(&self) -> usize {
+        0
     }
 
     /// All that must outlive a restart. Called between epochs.

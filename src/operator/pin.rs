@@ -1,17 +1,17 @@
-//! Appends values that differ each time they are computed, such as `CURRENT_TIMESTAMP`, to an updating stream.
+//! Steadies the values on an updating stream that differ each time they are computed, such as `CURRENT_TIMESTAMP`.
 //! A retraction gets the values that its row got, or it would take back a row that never existed.
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::physical_expr::PhysicalExprRef;
+use arrow::datatypes::SchemaRef;
 
-use super::{Operator, Output, evaluate};
+use super::{Operator, Output};
 use crate::change::{BATCH_ROWS, Changes, batch};
 use crate::error::Result;
 use crate::state::{KeyTable, RowCodec, StateBatch};
 
 pub struct Pin {
-    exprs: Vec<PhysicalExprRef>,
+    /// The columns from here on are those that differ.
+    width: usize,
     schema: SchemaRef,
     routing: Vec<usize>,
     rows: KeyTable,
@@ -29,15 +29,14 @@ struct Copies {
 }
 
 impl Pin {
-    /// `schema` is `input` followed by the values of `exprs`.
-    pub fn new(input: &Schema, exprs: &[PhysicalExprRef], schema: &SchemaRef, routing: &[usize]) -> Result<Self> {
-        let appended: Vec<_> = (input.fields().len()..schema.fields().len()).collect();
+    pub fn new(schema: &SchemaRef, width: usize, routing: &[usize]) -> Result<Self> {
+        let all: Vec<_> = (0..schema.fields().len()).collect();
         Ok(Pin {
-            exprs: exprs.to_vec(),
+            width,
             schema: schema.clone(),
             routing: routing.to_vec(),
-            rows: KeyTable::new(RowCodec::for_schema(input)?),
-            codec: RowCodec::for_columns(schema, &appended)?,
+            rows: KeyTable::new(RowCodec::for_columns(schema, &all[..width])?),
+            codec: RowCodec::for_columns(schema, &all[width..])?,
             copies: Vec::new(),
         })
     }
@@ -65,11 +64,14 @@ impl Pin {
 
 impl Operator for Pin {
     fn push(&mut self, _: usize, changes: Changes, out: &mut Output) -> Result<()> {
-        let fresh: Vec<_> = self.exprs.iter().map(|expr| evaluate(expr, &changes.rows)).collect::<Result<_>>()?;
-        let pinned = self.pin(changes.rows.columns(), &fresh, |row| changes.op(row).adds())?;
-        let columns = [changes.rows.columns(), &pinned].concat();
+        let (row, fresh) = changes.rows.columns().split_at(self.width);
+        let columns = [row, &self.pin(row, fresh, |row| changes.op(row).adds())?].concat();
         out.push(Changes { rows: batch(&self.schema, columns, changes.len())?, ops: changes.ops });
         Ok(())
+    }
+
+    fn state_rows(&self) -> usize {
+        self.rows.count()
     }
 
     /// Table 0 holds the rows that are present, and table 1 those that are owed.
@@ -88,7 +90,7 @@ impl Operator for Pin {
     }
 
     fn restore(&mut self, table: usize, columns: &[ArrayRef]) -> Result<()> {
-        let (input, values) = columns.split_at(columns.len() - self.exprs.len());
+        let (input, values) = columns.split_at(self.width);
         self.pin(input, values, |_| table == 0).map(drop)
     }
 }

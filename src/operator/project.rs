@@ -1,4 +1,4 @@
-//! Computes new columns from each row.
+//! Computes a row's new columns.
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
@@ -14,10 +14,16 @@ pub struct Project {
     pub schema: SchemaRef,
 }
 
+impl Project {
+    pub fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let columns = self.exprs.iter().map(|expr| evaluate(expr, rows)).collect::<Result<_>>()?;
+        batch(&self.schema, columns, rows.num_rows())
+    }
+}
+
 impl Operator for Project {
     fn push(&mut self, _: usize, changes: Changes, out: &mut Output) -> Result<()> {
-        let columns = self.exprs.iter().map(|expr| evaluate(expr, &changes.rows)).collect::<Result<_>>()?;
-        out.push(Changes { rows: batch(&self.schema, columns, changes.len())?, ops: changes.ops });
+        out.push(Changes { rows: self.apply(&changes.rows)?, ops: changes.ops });
         Ok(())
     }
 }

@@ -75,6 +75,10 @@ impl Operator for Upsert {
         Ok(())
     }
 
+    fn state_rows(&self) -> usize {
+        self.keys.count()
+    }
+
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
         let state = |rows: &[Row]| {
             let columns = self.codec.decode(rows.iter().filter_map(Option::as_deref))?;

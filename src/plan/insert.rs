@@ -7,9 +7,9 @@ use datafusion::scalar::ScalarValue;
 use rillway_udfs::{Type, is_assignable};
 
 use super::Planner;
-use crate::catalog::{Object, Table};
+use crate::catalog::{Found, Object, Table};
 use crate::change::Changes;
-use crate::connector::{Connector, GiveUp, Sink, Writer};
+use crate::connector::{Connector, ExactlyOnce, GiveUp, Sink, Writer, Writers};
 use crate::error::{Code, Result};
 use crate::sql::ast::{Ident, Spanned};
 use crate::sql::{self, ColumnDefinition, ColumnKind, Insert};
@@ -39,8 +39,8 @@ impl Planner {
     }
 
     fn bind_to_table(&self, insert: &Insert, query: LogicalPlan) -> Result<(LogicalPlan, Target)> {
-        let (name, Object::Table(table)) = self.catalog.get(&insert.table)? else {
-            return Err(Code::WrongObjectType.with(format!("cannot insert into the view {}", insert.table)));
+        let Found { name, object: Object::Table(table), .. } = self.find(&insert.table)? else {
+            return Err(Code::WrongObjectType.with(format!("{} can only be read", insert.table)));
         };
         let (connector, _) = table.connector(&insert.options)?;
         let slots = slots(&table, connector.as_ref())?;
@@ -130,11 +130,25 @@ fn fill_order(slots: &[Slot], listed: &[Ident]) -> Result<Vec<usize>> {
 }
 
 impl Target {
+    /// One that no table describes.
+    pub fn unchecked(name: &str, sink: Arc<dyn Sink>) -> Self {
+        Target { name: name.to_owned(), sink, primary_key: None, metadata: Vec::new(), required: Vec::new() }
+    }
+
     /// It may wait on the network.
-    pub fn open(&self, writers: usize) -> Result<Vec<Box<dyn Writer>>> {
+    pub fn open(&self, writers: usize) -> Result<Writers> {
+        self.sink.open(&self.metadata, writers).map(|writers| self.enforce(writers))
+    }
+
+    /// `sink` is this target's own.
+    pub fn open_staged(&self, sink: &dyn ExactlyOnce, stages: Writers) -> Result<Writers> {
+        sink.open_staged(&self.metadata, stages).map(|writers| self.enforce(writers))
+    }
+
+    fn enforce(&self, writers: Writers) -> Writers {
         let enforce =
             |inner| Box::new(NotNull { inner, table: self.name.clone(), required: self.required.clone() }) as _;
-        Ok(self.sink.open(&self.metadata, writers)?.into_iter().map(enforce).collect())
+        writers.into_iter().map(enforce).collect()
     }
 }
 
@@ -159,7 +173,7 @@ impl Writer for NotNull {
         self.inner.check()
     }
 
-    fn finish(&mut self, give_up: GiveUp) -> Result<()> {
-        self.inner.finish(give_up)
+    fn flush(&mut self, give_up: GiveUp) -> Result<()> {
+        self.inner.flush(give_up)
     }
 }

@@ -11,6 +11,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
@@ -20,15 +21,17 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::Optimizer;
 use datafusion::prelude::SessionConfig;
 pub use insert::Target;
+use parking_lot::Mutex;
 use provider::Provider;
 use rillway_udfs::{Environment, Type};
-pub use stream::{Node, Routing, Work};
+pub use stream::{Node, Read, Routing, Watermark, Work};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Found, StoredObject};
 use crate::change::BATCH_ROWS;
-use crate::connector::{ReadContext, cannot_end};
-use crate::error::{Code, Result};
+use crate::connector::{Counters, ReadContext, cannot_end};
+use crate::error::{Code, Error, Result};
 use crate::settings::{RuntimeMode, Settings};
+use crate::sql::ast::ObjectName;
 use crate::sql::{Insert, Select};
 
 /// DataFusion's rules that hold on a changelog too, and lead only to operators that we have.
@@ -61,7 +64,16 @@ pub enum Plan {
 pub struct EndingPlan {
     pub logical: LogicalPlan,
     pub state: SessionState,
-    pub context: Arc<ReadContext>,
+    pub context: Arc<EndingContext>,
+}
+
+/// What all the scans of a query that ends share.
+#[derive(Debug)]
+pub struct EndingContext {
+    read: ReadContext,
+    /// An `INSERT` sends its bad messages on, and a `SELECT` only skips them.
+    writes_dead_letters: bool,
+    pub counters: Arc<Counters>,
 }
 
 pub struct SelectPlan {
@@ -81,6 +93,8 @@ pub struct Planner {
     view_depth: usize,
     /// How many tables and views the statement has named so far.
     relations: Arc<AtomicUsize>,
+    /// The objects that statements have named. `None` stands for one of the server's own tables.
+    used: Arc<Mutex<BTreeMap<String, Option<StoredObject>>>>,
 }
 
 impl Planner {
@@ -92,13 +106,34 @@ impl Planner {
             environment,
             view_depth: 0,
             relations: Arc::default(),
+            used: Arc::default(),
         }
+    }
+
+    /// The same planner, with its limits renewed.
+    pub fn for_next_statement(&self) -> Planner {
+        Planner { relations: Arc::default(), ..self.clone() }
+    }
+
+    fn find(&self, name: &ObjectName) -> Result<Found> {
+        let found = self.catalog.get(name)?;
+        let stored = StoredObject::of(&found.name, found.is_temporary, &found.object);
+        self.used.lock().insert(if stored.is_some() { found.name.clone() } else { String::new() }, stored);
+        Ok(found)
+    }
+
+    /// What a job must keep of the catalog.
+    pub fn used_objects(&self) -> Result<Vec<StoredObject>> {
+        let all: Option<_> = self.used.lock().values().cloned().collect();
+        all.ok_or_else(|| {
+            Code::InvalidQuery.with("a job cannot read the tables in sys").hint("an INSERT in batch mode can")
+        })
     }
 
     /// The same planner, with the clock stopped, as it is for a query that ends.
     fn at_this_moment(&self) -> Planner {
         let environment = Environment { now: Some(chrono::Utc::now().timestamp_millis()), ..self.environment };
-        Planner { environment, relations: Arc::default(), ..self.clone() }
+        Planner { environment, ..self.for_next_statement() }
     }
 
     pub fn select(&self, select: &Select) -> Result<SelectPlan> {
@@ -115,10 +150,13 @@ impl Planner {
         }
         let logical = self.at_this_moment().query(&select.query)?;
         match check_has_past(&logical) {
-            Ok(()) => Ok(SelectPlan { columns: columns(&logical)?, plan: self.ending(&logical)?, is_changelog: false }),
+            Ok(()) => {
+                Ok(SelectPlan { columns: columns(&logical)?, plan: self.ending(&logical, false)?, is_changelog: false })
+            }
             // With no past to read, a LIMIT waits for its rows.
-            Err(no_past) if matches!(&logical, LogicalPlan::Limit(limit) if limit.fetch.is_some()) => follow(false)
-                .map_err(|error: crate::error::Error| if error.code == Code::Unsupported { no_past } else { error }),
+            Err(no_past) if matches!(&logical, LogicalPlan::Limit(limit) if limit.fetch.is_some()) => {
+                follow(false).map_err(|error: Error| if error.code == Code::Unsupported { no_past } else { error })
+            }
             Err(no_past) => Err(no_past),
         }
     }
@@ -127,10 +165,14 @@ impl Planner {
         if self.settings.mode == RuntimeMode::Batch {
             let (logical, target) = self.at_this_moment().bind_insert(insert)?;
             check_has_past(&logical)?;
-            return Ok((self.ending(&logical)?, target));
+            return Ok((self.ending(&logical, true)?, target));
         }
+        self.streaming_insert(insert).map(|(plan, target)| (Plan::Streaming(plan), target))
+    }
+
+    pub fn streaming_insert(&self, insert: &Insert) -> Result<(Node, Target)> {
         let (logical, target) = self.bind_insert(insert)?;
-        Ok((Plan::Streaming(stream::feed(self.streaming(&logical)?, &target)?), target))
+        Ok((stream::feed(self.streaming(&logical)?, &target)?, target))
     }
 
     fn config(&self) -> SessionConfig {
@@ -141,8 +183,9 @@ impl Planner {
         config
     }
 
-    fn ending(&self, logical: &LogicalPlan) -> Result<Plan> {
-        let context = Arc::new(ReadContext::new(self.settings.parallelism, true));
+    fn ending(&self, logical: &LogicalPlan, writes_dead_letters: bool) -> Result<Plan> {
+        let read = ReadContext::new(self.settings.parallelism, true);
+        let context = Arc::new(EndingContext { read, writes_dead_letters, counters: Arc::default() });
         let state = SessionStateBuilder::new().with_config(self.config().with_extension(context.clone())).build();
         let logical = nested::push_down(state.optimize(logical)?)?;
         Ok(Plan::Ending(Box::new(EndingPlan { logical, state, context })))

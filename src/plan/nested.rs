@@ -113,10 +113,25 @@ fn fit(usage: Usage, of: &DataType) -> Usage {
     }
 }
 
+/// A watermark is computed only where the query reads its time anyway, as every use of a watermark does.
 fn narrow(mut scan: TableScan, wanted: Vec<Usage>) -> Result<TableScan> {
     let mut provider = Provider::of(&scan)?;
+    let schema = DFSchema::try_from(provider.schema.clone())?;
+    let mut needs = Needs { schemas: vec![&schema], columns: vec![UNUSED; provider.columns.len()] };
     for (position, wanted) in wanted.into_iter().enumerate() {
-        let column = scan.projection.as_ref().map_or(position, |projection| projection[position]);
+        needs.columns[scan.projection.as_ref().map_or(position, |projection| projection[position])] = wanted;
+    }
+    if let Some(event_time) = provider.event_time.take() {
+        let without = needs.columns.clone();
+        needs.note(&event_time.time, Usage::Whole)?;
+        if needs.columns == without {
+            needs.note(&event_time.watermark, Usage::Whole)?;
+            provider.event_time = Some(event_time);
+        } else {
+            needs.columns = without;
+        }
+    }
+    for (column, wanted) in needs.columns.into_iter().enumerate() {
         if let ScanColumn::Physical(_, usage) = &mut provider.columns[column] {
             *usage = fit(wanted, provider.schema.field(column).data_type());
         }

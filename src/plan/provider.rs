@@ -17,8 +17,9 @@ use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::Sender;
 
+use super::EndingContext;
 use crate::change::Changes;
-use crate::connector::{Changelog, Progress, ReadContext, Reader, Scan, ScanColumn, Source, TICK};
+use crate::connector::{Changelog, Counters, Reader, Reading, Scan, ScanColumn, Source, TICK, Writer};
 use crate::error::{Code, Error, Result};
 use crate::format::Usage;
 use crate::operator::{Consolidate, Operator, Upsert};
@@ -30,11 +31,19 @@ pub struct Provider {
     pub columns: Vec<ScanColumn>,
     pub schema: SchemaRef,
     pub primary_key: Option<Vec<usize>>,
+    pub event_time: Option<EventTime>,
 }
 
-/// A scan of the columns that a query asked for, followed by any that are needed to tell rows apart.
+/// Expressions over the provider's columns, in milliseconds.
+#[derive(Debug, Clone)]
+pub struct EventTime {
+    pub time: Expr,
+    pub watermark: Expr,
+}
+
+/// A scan of the columns that a query asked for, followed by any that are needed to tell rows apart, or for the watermark.
 #[derive(Clone)]
-pub struct Read {
+pub struct WideScan {
     pub scan: Scan,
     /// How many the query asked for.
     pub width: usize,
@@ -48,7 +57,7 @@ impl Provider {
         provider.downcast_ref::<Provider>().cloned().ok_or_else(|| Code::Internal.with("a table is not of our making"))
     }
 
-    pub fn read(&self, projection: Option<&[usize]>) -> Result<Read> {
+    pub fn read(&self, projection: Option<&[usize]>) -> Result<WideScan> {
         let mut wanted = projection.map_or_else(|| (0..self.columns.len()).collect(), <[usize]>::to_vec);
         let is_stored = |column: &usize| matches!(self.columns[*column], ScanColumn::Physical(..));
         let mut columns = self.columns.clone();
@@ -69,9 +78,15 @@ impl Provider {
                 wanted.len() - 1
             }));
         }
+        let mut for_watermark: Vec<_> =
+            self.event_time.iter().flat_map(|event_time| event_time.watermark.column_refs()).collect();
+        for_watermark.sort();
+        for column in for_watermark {
+            wanted.extend(Some(self.schema.index_of(&column.name)?).filter(|column| !wanted.contains(column)));
+        }
         let schema = Arc::new(self.schema.project(&wanted)?);
         let scan = Scan { columns: wanted.iter().map(|column| columns[*column].clone()).collect(), schema };
-        Ok(Read { scan, width, identity: if positions.is_empty() { (0..width).collect() } else { positions } })
+        Ok(WideScan { scan, width, identity: if positions.is_empty() { (0..width).collect() } else { positions } })
     }
 }
 
@@ -93,12 +108,16 @@ impl TableProvider for Provider {
         _: &[Expr],
         _: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
-        let context = state.config().get_extension::<ReadContext>();
+        let context = state.config().get_extension::<EndingContext>();
         let context = context.ok_or_else(|| Code::Internal.with("a scan has no context"))?;
         let (read, source, changelog) = (self.read(projection)?, self.source.clone(), self.source.changelog());
-        let scan = read.scan.clone();
-        let opened = tokio::task::spawn_blocking(move || source.open(&scan, &context)).await;
-        let readers = opened.map_err(Error::from)??;
+        let (scan, counters) = (read.scan.clone(), context.counters.clone());
+        let open = move || -> Result<Vec<Share>> {
+            let sink = source.dead_letters().filter(|_| context.writes_dead_letters);
+            let mut writers = sink.map(|sink| sink.open(&[], context.read.readers)).transpose()?.into_iter().flatten();
+            Ok(source.open(&scan, &context.read, None)?.into_iter().map(|reader| (reader, writers.next())).collect())
+        };
+        let readers = tokio::task::spawn_blocking(open).await.map_err(Error::from)??;
         let schema = Arc::new(read.scan.schema.project(&(0..read.width).collect::<Vec<_>>())?);
         // A retraction may be in another partition than its row, so one fold takes all readers.
         let groups = match changelog {
@@ -106,7 +125,13 @@ impl TableProvider for Provider {
             _ => vec![readers],
         };
         let part = |readers| {
-            Arc::new(Part { schema: schema.clone(), read: read.clone(), changelog, readers: Mutex::new(readers) }) as _
+            Arc::new(Part {
+                schema: schema.clone(),
+                read: read.clone(),
+                changelog,
+                counters: counters.clone(),
+                readers: Mutex::new(readers),
+            }) as _
         };
         Ok(Arc::new(StreamingTableExec::try_new(
             schema.clone(),
@@ -122,10 +147,14 @@ impl TableProvider for Provider {
 /// One partition of a bounded scan.
 struct Part {
     schema: SchemaRef,
-    read: Read,
+    read: WideScan,
     changelog: Changelog,
-    readers: Mutex<Vec<Box<dyn Reader>>>,
+    counters: Arc<Counters>,
+    readers: Mutex<Vec<Share>>,
 }
+
+/// A reader, and where its dead letters go.
+type Share = (Box<dyn Reader>, Option<Box<dyn Writer>>);
 
 type Batches = Sender<DataFusionResult<RecordBatch>>;
 
@@ -137,10 +166,10 @@ impl PartitionStream for Part {
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let mut stream = RecordBatchReceiverStreamBuilder::new(self.schema.clone(), 2);
         let (batches, read, changelog) = (stream.tx(), self.read.clone(), self.changelog);
-        let readers = std::mem::take(&mut *self.readers.lock());
+        let (readers, counters) = (std::mem::take(&mut *self.readers.lock()), self.counters.clone());
         stream.spawn_blocking(move || {
             // Through the channel, an error stays behind the rows that came before it.
-            if let Err(error) = run(readers, &read, changelog, &batches) {
+            if let Err(error) = run(readers, &read, changelog, &counters, &batches) {
                 let _ = batches.blocking_send(Err(error.into()));
             }
             Ok(())
@@ -155,20 +184,26 @@ impl fmt::Debug for Part {
     }
 }
 
-fn run(readers: Vec<Box<dyn Reader>>, read: &Read, changelog: Changelog, batches: &Batches) -> Result<()> {
+fn run(
+    readers: Vec<Share>,
+    read: &WideScan,
+    changelog: Changelog,
+    counters: &Counters,
+    batches: &Batches,
+) -> Result<()> {
     let asked: Vec<_> = (0..read.width).collect();
     let send = |changes: Changes| {
         let _ = batches.blocking_send(Ok(changes.rows.project(&asked)?));
         Ok(())
     };
     let mut fold: Box<dyn Operator> = match changelog {
-        Changelog::Append => return read_all(readers, batches, send),
+        Changelog::Append => return read_all(readers, counters, batches, send),
         Changelog::Upsert => Box::new(Upsert::new(&read.scan.schema, &read.identity)?),
         Changelog::Retract => Box::new(Consolidate::new(&read.scan.schema, &read.identity, &[])?),
     };
     // The whole scan is one epoch, whose net changes are the table.
     let mut table = Vec::new();
-    read_all(readers, batches, |changes| fold.push(0, changes, &mut table))?;
+    read_all(readers, counters, batches, |changes| fold.push(0, changes, &mut table))?;
     fold.close_epoch(&mut table)?;
     table.into_iter().try_for_each(|changes| {
         // A retraction that is left over is of a row from before the scan's start.
@@ -179,19 +214,27 @@ fn run(readers: Vec<Box<dyn Reader>>, read: &Read, changelog: Changelog, batches
 
 /// Reads to the end, or until nobody listens on `batches`.
 fn read_all(
-    mut readers: Vec<Box<dyn Reader>>,
+    mut readers: Vec<Share>,
+    counters: &Counters,
     batches: &Batches,
     mut take: impl FnMut(Changes) -> Result<()>,
 ) -> Result<()> {
-    let mut out = Vec::new();
-    while !readers.is_empty() && !batches.is_closed() {
+    let give_up = || batches.is_closed();
+    while !readers.is_empty() && !give_up() {
         let (mut open, mut idle) = (Vec::new(), true);
-        for mut reader in readers {
-            let progress = reader.read(&mut out);
-            idle &= out.is_empty();
-            out.drain(..).try_for_each(&mut take)?;
-            if progress? == Progress::Open {
-                open.push(reader);
+        for (mut reader, mut dead_letters) in readers {
+            let mut reading = Reading::default();
+            let outcome = reader.read(&mut reading);
+            reading.report_to(counters);
+            idle &= !reading.has_advanced;
+            if let Some(writer) = dead_letters.as_mut().filter(|_| !reading.dead_letters.is_empty()) {
+                reading.dead_letters.iter().try_for_each(|letters| writer.write(letters, &give_up))?;
+                writer.flush(&give_up)?;
+            }
+            reading.batches.into_iter().try_for_each(|fetched| take(fetched.changes))?;
+            outcome?;
+            if !reading.is_finished {
+                open.push((reader, dead_letters));
             }
         }
         readers = open;

@@ -1,7 +1,5 @@
 //! Runs a query that ends, on DataFusion.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use arrow::array::RecordBatch;
 use datafusion::physical_plan::execute_stream;
 use futures::stream::{BoxStream, StreamExt, TryStreamExt};
@@ -10,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::blocking;
 use crate::change::Changes;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::plan::{EndingPlan, Target};
 
 /// Dropping the stream stops the query.
@@ -19,20 +17,28 @@ pub async fn read_ending(plan: &EndingPlan) -> Result<BoxStream<'static, Result<
     Ok(execute_stream(physical, plan.state.task_ctx())?.map_err(Error::from).boxed())
 }
 
-/// Returns how many rows were written.
+/// Returns how many rows were written. A table that demands exactly-once delivery gets them in one transaction.
 pub async fn write_ending(plan: &EndingPlan, target: Target) -> Result<u64> {
-    let (batches, counters) = (read_ending(plan).await?, plan.context.counters.clone());
+    let batches = read_ending(plan).await?;
     let unwanted = CancellationToken::new();
     let _when_dropped = unwanted.clone().drop_guard();
     blocking(move || {
         let mut batches = batches.take_until(Box::pin(unwanted.cancelled()));
-        let (mut writer, give_up) = (target.open(1)?.remove(0), || unwanted.is_cancelled());
+        let mut writers = match target.sink.clone().exactly_once().filter(|sink| sink.is_demanded()) {
+            Some(sink) => {
+                target.open_staged(&*sink, vec![sink.publisher(&uuid::Uuid::new_v4().simple().to_string())?])?
+            }
+            None => target.open(1)?,
+        };
+        let (mut writer, mut written, give_up) = (writers.remove(0), 0, || unwanted.is_cancelled());
         while let Some(rows) = Handle::current().block_on(batches.try_next())? {
-            counters.rows_out.fetch_add(rows.num_rows() as u64, Relaxed);
+            written += rows.num_rows() as u64;
             writer.write(&Changes::inserts(rows), &give_up)?;
         }
-        writer.finish(&give_up)?;
-        Ok(counters.rows_out.load(Relaxed))
+        if give_up() {
+            return Err(Code::Cancelled.with("the INSERT was cancelled"));
+        }
+        writer.flush(&give_up).map(|()| written)
     })
     .await
 }

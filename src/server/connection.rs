@@ -85,6 +85,7 @@ impl Connection {
 
     fn fail(&mut self, error: &Error) -> Result<()> {
         self.close_portals();
+        self.session.spoil_set();
         self.transaction = self.transaction.to_error_state();
         self.wire.send_notices(self.session.notices.take())?;
         self.wire.send_error("ERROR", error, &self.sql)
@@ -105,7 +106,12 @@ impl Connection {
 
     pub(super) async fn parse(&mut self, sql: String) -> Result<Vec<Statement>> {
         self.sql.clone_from(&sql);
-        self.wire.inbound.watch(blocking(move || sql::parse(&sql))).await
+        let parsed = self.wire.inbound.watch(blocking(move || sql::parse(&sql))).await;
+        // The rest of the set is still to come, and must not run as statements of their own.
+        if parsed.is_err() && sql::leaves_set_open(&self.sql) {
+            self.session.execute(Statement::BeginSet(Vec::new())).await?;
+        }
+        parsed
     }
 
     async fn simple_query(&mut self, sql: String) -> Result<()> {
@@ -162,7 +168,12 @@ impl Connection {
 
     pub(super) async fn start(&mut self, statement: Statement) -> Result<Started> {
         use PostgresStatement::{Commit, Rollback};
-        if self.transaction == TransactionStatus::Error && !matches!(statement, Statement::Postgres(Commit | Rollback))
+        let statement = match statement {
+            Statement::End if !self.session.is_in_set() => Statement::Postgres(Commit),
+            other => other,
+        };
+        if self.transaction == TransactionStatus::Error
+            && !matches!(statement, Statement::End | Statement::Postgres(Commit | Rollback))
         {
             let message = "current transaction is aborted, commands ignored until end of transaction block";
             return Err(Code::FailedTransaction.with(message));

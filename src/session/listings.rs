@@ -1,16 +1,8 @@
 //! `SHOW`, `DESCRIBE` and `EXPLAIN`.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-
-use arrow::array::{ArrayRef, Int64Array, StringArray, TimestampMillisecondArray};
-
-use super::{Rows, Session};
+use super::{Rows, Session, system};
 use crate::catalog::{Object, Table};
-use crate::connector::Counters;
 use crate::error::{Code, Result};
-use crate::runtime::Job;
 use crate::sql::ast::ObjectName;
 use crate::sql::{ColumnDefinition, ColumnKind, Listing, ObjectKind, Statement};
 
@@ -25,7 +17,10 @@ impl Session {
         match listing {
             Listing::Tables => Rows::of_text(&["table name"], names(None)),
             Listing::Views => Rows::of_text(&["view name"], names(Some(ObjectKind::View))),
-            Listing::Jobs => jobs(&self.jobs.list()),
+            Listing::SystemTables => {
+                Rows::of_text(&["table name"], self.catalog.system_names().map(|name| vec![Some(name.to_owned())]))
+            }
+            Listing::Jobs => Rows::of_columns(system::show_jobs(&self.jobs)),
             Listing::Settings => Rows::of_text(
                 &["key", "value"],
                 self.settings.list().into_iter().map(|(key, value)| vec![Some(key), Some(value)]),
@@ -35,14 +30,14 @@ impl Session {
     }
 
     pub(super) async fn describe_object(&self, name: &ObjectName) -> Result<Rows> {
-        let (_, object) = self.catalog.get(name)?;
+        let object = self.catalog.get(name)?.object;
         let described = object.clone();
         let columns =
             self.plan(move |planner| planner.describe(&described).map_err(|error| error.without_place())).await?;
         let rows = columns.into_iter().enumerate().map(|(index, (name, of))| {
             let declared = match &object {
                 Object::Table(table) => declaration(table, &table.columns[index]),
-                Object::View(_) => [Some(true.to_string()), None, None, None],
+                Object::View(_) | Object::System(_) => [Some(true.to_string()), None, None, None],
             };
             [Some(name), Some(of.to_string())].into_iter().chain(declared).collect()
         });
@@ -52,10 +47,14 @@ impl Session {
     pub(super) async fn explain(&self, statement: Statement) -> Result<Rows> {
         let lines = self.plan(move |planner| match statement {
             Statement::Select(select) => Ok(planner.select(&select)?.plan.explain()),
-            Statement::Insert(insert) => {
-                let (plan, target) = planner.insert(&insert)?;
-                let steps = plan.explain().into_iter().map(|line| format!("  {line}"));
-                Ok([format!("Insert into {}", target.name)].into_iter().chain(steps).collect())
+            Statement::Insert(inserts) => {
+                let mut lines = Vec::new();
+                for insert in inserts {
+                    let (plan, target) = planner.for_next_statement().insert(&insert)?;
+                    lines.push(format!("Insert into {}", target.name));
+                    lines.extend(plan.explain().into_iter().map(|line| format!("  {line}")));
+                }
+                Ok(lines)
             }
             _ => Err(Code::Syntax.with("only a query or an INSERT can be explained")),
         });
@@ -82,25 +81,4 @@ fn declaration(table: &Table, column: &ColumnDefinition) -> [Option<String>; 4] 
         extras,
         watermark.map(|watermark| watermark.expr.text.clone()),
     ]
-}
-
-fn jobs(jobs: &[Arc<Job>]) -> Result<Rows> {
-    let text =
-        |of: fn(&Job) -> Option<String>| Arc::new(jobs.iter().map(|job| of(job)).collect::<StringArray>()) as ArrayRef;
-    let count = |of: fn(&Counters) -> &AtomicU64| {
-        Arc::new(Int64Array::from_iter_values(jobs.iter().map(|job| of(&job.execution.counters).load(Relaxed) as i64)))
-            as ArrayRef
-    };
-    let started = TimestampMillisecondArray::from_iter_values(jobs.iter().map(|job| job.started.timestamp_millis()));
-    Rows::of_columns(vec![
-        (super::JOB_ID, text(|job| Some(job.id.clone()))),
-        ("job name", text(|job| Some(job.name.clone()))),
-        ("status", text(|job| Some(job.status().to_owned()))),
-        ("start time", Arc::new(started.with_timezone("UTC"))),
-        ("rows in", count(|counters| &counters.rows_in)),
-        ("rows out", count(|counters| &counters.rows_out)),
-        ("skipped messages", count(|counters| &counters.skipped_messages)),
-        ("nulled fields", count(|counters| &counters.nulled_fields)),
-        ("error", text(|job| Some(job.execution.outcome()?.err()?.to_string()))),
-    ])
 }

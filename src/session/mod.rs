@@ -1,38 +1,65 @@
 //! Executes statements for one user, whether they come over a connection or from a script.
 
+mod ddl;
+mod jobs;
 mod listings;
 mod notices;
+mod rerun;
 mod rows;
+mod system;
 
 use std::sync::Arc;
 
 use futures::StreamExt;
+use jobs::{OpenSet, SAVEPOINT_PATH};
 use notices::Losses;
 pub use notices::Notices;
+use rerun::Rerun;
 pub use rows::Rows;
 
-use crate::catalog::{Catalog, Object, Table};
+use crate::catalog::{Catalog, Object};
 use crate::error::{Code, Result};
-use crate::options::OptionMap;
 use crate::plan::{Columns, Plan, Planner};
-use crate::runtime::{self, Execution, Job, Jobs, blocking};
+use crate::runtime::{self, Jobs, blocking};
 use crate::settings::{RuntimeMode, Settings};
-use crate::sql::{Create, Insert, Select, Statement, TableDefinition};
+use crate::sql::{Select, Statement};
+use crate::store::DataDir;
 
 const JOB_ID: &str = "job id";
 
 /// What all the sessions of a process share.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Engine {
     catalog: Catalog,
     pub jobs: Jobs,
 }
 
 impl Engine {
+    /// Reads what is stored. Its jobs wait for [`Jobs::resume_all`].
+    pub async fn open(dir: DataDir) -> Result<Engine> {
+        let dir = Arc::new(dir);
+        let jobs = Jobs::open(&dir).await?;
+        Ok(Engine { catalog: Catalog::open(&dir.catalog, system::tables(&jobs)).await?, jobs })
+    }
+
     pub fn session(&self, mode: RuntimeMode) -> Session {
         let settings = Settings::new(mode);
         let (catalog, jobs) = (self.catalog.for_new_session(), self.jobs.clone());
-        Session { catalog, jobs, defaults: settings.clone(), settings, notices: Notices::default() }
+        Session {
+            catalog,
+            jobs,
+            defaults: settings.clone(),
+            settings,
+            notices: Notices::default(),
+            open_set: None,
+            rerun: None,
+        }
+    }
+
+    /// A session for `script`, which may have run before on this engine, and whose jobs have not been resumed.
+    pub fn script_session(&self, script: &[Statement]) -> Session {
+        let rerun = Rerun::new(script, self.catalog.list().into_keys(), self.jobs.list());
+        Session { rerun: Some(rerun), ..self.session(RuntimeMode::Streaming) }
     }
 }
 
@@ -43,6 +70,8 @@ pub struct Session {
     /// What `RESET` goes back to.
     defaults: Settings,
     pub notices: Notices,
+    open_set: Option<OpenSet>,
+    rerun: Option<Rerun>,
 }
 
 pub enum Outcome {
@@ -54,9 +83,17 @@ pub enum Outcome {
 impl Session {
     /// Dropping the future, or the rows that it returns, cancels the statement.
     pub async fn execute(&mut self, statement: Statement) -> Result<Outcome> {
+        if self.is_in_set() {
+            return self.continue_set(statement).await;
+        }
         let tag = match statement {
             Statement::Select(select) => return self.select(select).await.map(Outcome::Rows),
-            Statement::Insert(insert) => return self.insert(insert).await,
+            Statement::Insert(inserts) => return self.insert(inserts).await,
+            Statement::BeginSet(inserts) => {
+                self.open_set = Some(OpenSet::Gathering(Vec::new()));
+                self.continue_set(Statement::Insert(inserts)).await.map(|_| "BEGIN STATEMENT SET")?
+            }
+            Statement::End => return Err(Code::Syntax.with("END has no statement set to close")),
             Statement::Explain(explained) => return self.explain(*explained).await.map(Outcome::Rows),
             Statement::Describe(name) => return self.describe_object(&name).await.map(Outcome::Rows),
             Statement::Show(listing) => return self.show(&listing).map(Outcome::Rows),
@@ -64,11 +101,11 @@ impl Session {
             Statement::CreateView(create) => {
                 self.create(create, |_, view| Ok(Object::View(Arc::new(view)))).await.map(|()| "CREATE VIEW")?
             }
+            Statement::AlterTable { name, if_exists, change } => {
+                self.unless_missing(if_exists, self.alter(&name, change).await).map(|()| "ALTER TABLE")?
+            }
             Statement::Drop { kind, name, temporary, if_exists } => {
-                match self.catalog.remove(&name, temporary, kind) {
-                    Err(error) if if_exists && error.code == Code::UndefinedTable => self.skipping(&error.message),
-                    outcome => outcome?,
-                }
+                self.unless_missing(if_exists, self.drop(kind, &name, temporary).await)?;
                 return Ok(Outcome::Done(format!("DROP {}", kind.noun().to_uppercase())));
             }
             Statement::Set { key, value } => {
@@ -80,14 +117,8 @@ impl Session {
                     key.map_or(Ok(self.defaults.clone()), |key| self.settings.without(&key, &self.defaults))?;
                 "RESET"
             }
-            Statement::StopJob(id) => {
-                let job = self.jobs.get(&id)?;
-                if !job.is_running() {
-                    self.skipping(&format!("job {id} is already {}", job.status()));
-                }
-                // In a task of its own, so that cancelling the statement does not leave the job half stopped.
-                tokio::spawn(async move { job.stop().await }).await?.map(|()| "STOP JOB")?
-            }
+            Statement::StopJob { id, savepoint, drain } => return self.stop_job(&id, savepoint, drain).await,
+            Statement::ResumeJob(id) => self.resume_job(&id).await.map(|()| "RESUME JOB")?,
             Statement::Postgres(_) => {
                 return Err(
                     Code::InvalidQuery.with("transactions, cursors and COPY work only over a Postgres connection")
@@ -99,13 +130,15 @@ impl Session {
 
     /// The columns of the rows that a statement would return, if it returns any. Nothing is changed or read.
     pub async fn describe(&mut self, statement: &Statement) -> Result<Option<Columns>> {
+        let starts_job = self.settings.mode != RuntimeMode::Batch
+            && matches!((statement, self.is_in_set()), (Statement::Insert(_), false) | (Statement::End, true));
         Ok(match statement.clone() {
+            _ if starts_job => Some(Rows::of_text(&[JOB_ID], [])?.columns),
+            _ if self.is_in_set() => None,
             Statement::Select(select) => {
                 Some(rows::result_columns(&self.plan(move |planner| planner.select(&select)).await?))
             }
-            Statement::Insert(_) if self.settings.mode != RuntimeMode::Batch => {
-                Some(Rows::of_text(&[JOB_ID], [])?.columns)
-            }
+            Statement::StopJob { savepoint: true, .. } => Some(Rows::of_text(&[SAVEPOINT_PATH], [])?.columns),
             listing @ (Statement::Explain(_) | Statement::Describe(_) | Statement::Show(_)) => {
                 match self.execute(listing).await? {
                     Outcome::Rows(rows) => Some(rows.columns),
@@ -113,6 +146,26 @@ impl Session {
                 }
             }
             _ => None,
+        })
+    }
+
+    /// Whether a statement set awaits its `END`.
+    pub fn is_in_set(&self) -> bool {
+        self.open_set.is_some()
+    }
+
+    /// A statement has failed before it got here.
+    pub fn spoil_set(&mut self) {
+        self.open_set = self.is_in_set().then_some(OpenSet::Spoiled);
+    }
+
+    fn unless_missing(&self, may_be_missing: bool, outcome: Result<()>) -> Result<()> {
+        outcome.or_else(|error| match may_be_missing && error.code == Code::UndefinedTable {
+            true => {
+                self.skipping(&error.message);
+                Ok(())
+            }
+            false => Err(error),
         })
     }
 
@@ -133,83 +186,11 @@ impl Session {
                 Losses::new(&plan.context.counters, &self.notices).tell_after(runtime::read_ending(&plan).await?)
             }
             Plan::Streaming(plan) => {
-                let (changes, counters) = Execution::follow(plan, self.settings.parallelism).await?;
+                let (changes, counters) = runtime::follow(plan, self.settings.parallelism).await?;
                 let batches = changes.map(move |changes| rows::shown(changes?, is_changelog)).boxed();
                 Losses::new(&counters, &self.notices).tell_during(batches)
             }
         };
         Ok(Rows { columns, batches })
-    }
-
-    async fn insert(&self, insert: Insert) -> Result<Outcome> {
-        let (plan, target) = self.plan(move |planner| planner.insert(&insert)).await?;
-        let plan = match plan {
-            Plan::Streaming(plan) => plan,
-            Plan::Ending(plan) => {
-                let _losses = Losses::new(&plan.context.counters, &self.notices);
-                return Ok(Outcome::Done(format!("INSERT 0 {}", runtime::write_ending(&plan, target).await?)));
-            }
-        };
-        let name = self.settings.job_name.clone().unwrap_or_else(|| format!("insert-into_{}", target.name));
-        let execution = Execution::start(plan, self.settings.parallelism, move |writers| target.open(writers)).await?;
-        let job = self.jobs.add(name, execution);
-        tokio::spawn(log_end(job.clone()));
-        if self.settings.dml_sync {
-            let _losses = Losses::new(&job.execution.counters, &self.notices);
-            let _if_cancelled = StopOnDrop(job.clone());
-            job.finish().await?;
-        }
-        Rows::of_text(&[JOB_ID], [vec![Some(job.id.clone())]]).map(Outcome::Rows)
-    }
-
-    async fn create<T>(&self, create: Create<T>, make: impl FnOnce(&Self, T) -> Result<Object>) -> Result<()> {
-        let Create { name, temporary, if_not_exists, definition } = create;
-        if if_not_exists && self.catalog.contains(&name, temporary)? {
-            self.skipping(&format!("{name} already exists"));
-            return Ok(());
-        }
-        let object = make(self, definition)?;
-        let object = self.plan(move |planner| planner.describe(&object).map(|_| object)).await?;
-        match self.catalog.create(&name, temporary, object) {
-            Err(error) if if_not_exists && error.code == Code::DuplicateTable => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    /// Flink checks options only when a table is used. Here a mistake shows at once, but a gap is let through.
-    fn table(&self, definition: TableDefinition) -> Result<Object> {
-        let table = Table::new(definition)?;
-        match table.connector(&OptionMap::new()) {
-            Ok((connector, notices)) => {
-                table.metadata(connector.as_ref())?;
-                self.notices.extend(notices);
-            }
-            Err(gap) if gap.code == Code::MissingOption => {
-                self.notices
-                    .extend([format!("{gap}, so the table can be used only with an OPTIONS hint that gives it")]);
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(Object::Table(Arc::new(table)))
-    }
-}
-
-/// A statement that waits for its job takes the job with it when it is cancelled.
-struct StopOnDrop(Arc<Job>);
-
-impl Drop for StopOnDrop {
-    fn drop(&mut self) {
-        let job = self.0.clone();
-        tokio::spawn(async move { job.stop().await });
-    }
-}
-
-async fn log_end(job: Arc<Job>) {
-    match job.execution.wait().await {
-        Ok(()) => tracing::info!(job = job.id, name = job.name, "the job has ended"),
-        Err(error) => tracing::error!(job = job.id, name = job.name, "the job has failed: {error}"),
-    }
-    if let Some(losses) = notices::describe_losses(&job.execution.counters) {
-        tracing::warn!(job = job.id, name = job.name, "{losses}");
     }
 }

@@ -1,7 +1,6 @@
 //! What a user should know that is not an error.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
@@ -25,13 +24,6 @@ impl Notices {
     }
 }
 
-pub fn describe_losses(counters: &Counters) -> Option<String> {
-    let (skipped, nulled) = (counters.skipped_messages.load(Relaxed), counters.nulled_fields.load(Relaxed));
-    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let (messages, fields) = (counted(skipped, "bad message"), counted(nulled, "bad field"));
-    (skipped + nulled > 0).then(|| format!("'ignore-parse-errors' has skipped {messages}, and read {fields} as NULL"))
-}
-
 /// Tells the user what a query has dropped. It does so at the latest when it is itself dropped.
 pub struct Losses {
     counters: Arc<Counters>,
@@ -46,7 +38,7 @@ impl Losses {
 
     /// Returns whether there was anything new to tell.
     fn tell(&mut self) -> bool {
-        let news = describe_losses(&self.counters).filter(|news| self.told.as_ref() != Some(news));
+        let news = self.counters.get().describe_losses().filter(|news| self.told.as_ref() != Some(news));
         self.notices.extend(news.clone());
         news.map(|news| self.told = Some(news)).is_some()
     }

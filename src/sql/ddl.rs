@@ -1,4 +1,4 @@
-//! Reads the bodies of `CREATE TABLE` and `CREATE VIEW`.
+//! Reads the bodies of `CREATE TABLE`, `CREATE VIEW` and `ALTER TABLE`.
 
 use datafusion::sql::sqlparser::parser::{IsOptional, Parser};
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -6,7 +6,9 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use super::ast::Ident;
 use super::hints::Hints;
 use super::parser::{Words, query};
-use super::statement::{ColumnDefinition, ColumnKind, Expression, TableDefinition, ViewDefinition, Watermark};
+use super::statement::{
+    ColumnDefinition, ColumnKind, Expression, OptionChange, Statement, TableDefinition, ViewDefinition, Watermark,
+};
 use super::types::data_type;
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
@@ -35,7 +37,22 @@ pub fn view(parser: &mut Parser, hints: &mut Hints) -> Result<ViewDefinition> {
     let columns = parser.parse_parenthesized_column_list(IsOptional::Optional, false)?;
     comment(parser)?;
     parser.expect_words("AS")?;
-    Ok(ViewDefinition { columns, query: query(parser, hints)? })
+    Ok(ViewDefinition { text: String::new(), columns, query: query(parser, hints)? })
+}
+
+/// What follows `ALTER TABLE`.
+pub fn alter_table(parser: &mut Parser) -> Result<Statement> {
+    let (if_exists, name) = (parser.take_words("IF EXISTS"), parser.parse_object_name(false)?);
+    parser.refuse(&["ADD", "DROP", "MODIFY", "RENAME"], "ALTER TABLE ... ")?;
+    let change = if parser.take_words("RESET") {
+        parser.expect_token(&Token::LParen)?;
+        let keys = parser.parse_comma_separated(Parser::quoted_text)?;
+        parser.expect_token(&Token::RParen).map(|_| OptionChange::Reset(keys))?
+    } else {
+        parser.expect_words("SET")?;
+        OptionChange::Set(option_list(parser)?)
+    };
+    Ok(Statement::AlterTable { name, if_exists, change })
 }
 
 /// `('key' = 'value', ...)`. As in Flink, the last of a repeated key wins.

@@ -6,6 +6,7 @@ mod ddl;
 mod dialect;
 mod hints;
 mod parser;
+mod script;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,7 @@ pub use dialect::function_call;
 pub use hints::options_hint;
 pub use parser::parse;
 pub use statement::*;
-pub use tokens::MAX_NESTING;
+pub use tokens::{MAX_NESTING, leaves_set_open};
 pub use types::parse_type;
 
 use crate::error::{Code, Error, Place};

@@ -6,17 +6,17 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use super::ast::{LimitClause, Query};
 use super::dialect::FlinkDialect;
 use super::hints::Hints;
+use super::script::Script;
 use super::statement::{Create, Insert, Listing, ObjectKind, PostgresStatement, Select, Statement};
 use super::tokens::{MAX_NESTING, emit_changes, is_word, tokenize};
 use super::{ddl, place};
 use crate::error::{Code, Error, Place, Result};
 
 /// Flink's other statements.
-const NOT_BUILT: [&str; 14] = [
+const NOT_BUILT: [&str; 13] = [
     "ALTER",
     "USE",
     "EXECUTE",
-    "BEGIN STATEMENT SET",
     "ADD JAR",
     "LOAD MODULE",
     "UNLOAD MODULE",
@@ -48,13 +48,13 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
     let (tokens, mut hints) = tokenize(text)?;
     let end = tokens.last().and_then(|token| place(token.span.end));
     let parser = &mut parser_over(tokens);
-    let mut statements = Vec::new();
+    let (mut statements, script) = (Vec::new(), &mut Script::new(text));
     loop {
         while parser.consume_token(&Token::SemiColon) {}
         if parser.peek_token_ref().token == Token::EOF {
             return hints.finish().map(|()| statements);
         }
-        statements.push(statement(parser, &mut hints).map_err(|error| error.at(end))?);
+        statements.push(statement(parser, &mut hints, script).map_err(|error| error.at(end))?);
         if !at_end(parser) {
             return Ok(parser.expected("the end of the statement", parser.peek_token())?);
         }
@@ -118,19 +118,23 @@ fn at_end(parser: &Parser) -> bool {
     matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF)
 }
 
-fn statement(parser: &mut Parser, hints: &mut Hints) -> Result<Statement> {
-    if !parser.sees_words("EXECUTE INSERT") {
-        parser.refuse(&NOT_BUILT, "")?;
-    }
-    if let Some(statement) = data_statement(parser, hints)? {
+fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Result<Statement> {
+    if let Some(statement) = data_statement(parser, hints, script)? {
         return Ok(statement);
     }
+    if parser.take_words("ALTER TABLE") {
+        return ddl::alter_table(parser);
+    }
+    parser.refuse(&NOT_BUILT, "")?;
     if let Some(statement) = postgres_statement(parser, hints)? {
         return Ok(Statement::Postgres(statement));
     }
     let first = parser.next_token();
     Ok(match first.to_string().to_uppercase().as_str() {
-        "CREATE" => create(parser, hints)?,
+        "CREATE" => {
+            create(parser, hints, |parser| script.between(first.span.start, parser.peek_token_ref().span.start))?
+        }
+        "END" => Statement::End,
         "DROP" => {
             let (temporary, kind) = object_kind(parser, "DROP ")?;
             let if_exists = parser.take_words("IF EXISTS");
@@ -140,7 +144,12 @@ fn statement(parser: &mut Parser, hints: &mut Hints) -> Result<Statement> {
         "EXPLAIN" => {
             parser.refuse(&["ANALYZE", "JSON_EXECUTION_PLAN", "ESTIMATED_COST", "PLAN_ADVICE"], "EXPLAIN ")?;
             let _ = parser.take_words("PLAN FOR") || parser.take_words("CHANGELOG_MODE");
-            match data_statement(parser, hints)? {
+            match data_statement(parser, hints, script)? {
+                Some(Statement::BeginSet(_)) => {
+                    return Err(Code::Syntax
+                        .with("EXPLAIN needs the whole statement set, up to its END")
+                        .hint("in psql, write \\; for each semicolon within it"));
+                }
                 Some(explained) => Statement::Explain(Box::new(explained)),
                 None => parser.expected("a query or an INSERT", parser.peek_token())?,
             }
@@ -158,18 +167,49 @@ fn statement(parser: &mut Parser, hints: &mut Hints) -> Result<Statement> {
         "STOP" => {
             parser.expect_words("JOB")?;
             let id = parser.quoted_text()?;
-            parser.refuse(&["WITH SAVEPOINT", "WITH DRAIN"], "STOP JOB ... ")?;
-            Statement::StopJob(id)
+            Statement::StopJob {
+                id,
+                savepoint: parser.take_words("WITH SAVEPOINT"),
+                drain: parser.take_words("WITH DRAIN"),
+            }
+        }
+        "RESUME" => {
+            parser.expect_words("JOB")?;
+            Statement::ResumeJob(parser.quoted_text()?)
         }
         _ => parser.expected("a statement", first)?,
     })
 }
 
-fn data_statement(parser: &mut Parser, hints: &mut Hints) -> Result<Option<Statement>> {
-    if parser.take_words("INSERT INTO") || parser.take_words("EXECUTE INSERT INTO") {
-        return Ok(Some(Statement::Insert(insert(parser, hints)?)));
+fn data_statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Result<Option<Statement>> {
+    if ["EXECUTE STATEMENT SET BEGIN", "STATEMENT SET BEGIN", "BEGIN STATEMENT SET"]
+        .iter()
+        .any(|start| parser.take_words(start))
+    {
+        return statement_set(parser, hints, script).map(Some);
+    }
+    if parser.sees_words("INSERT INTO") || parser.sees_words("EXECUTE INSERT INTO") {
+        parser.take_words("EXECUTE");
+        return Ok(Some(Statement::Insert(vec![insert(parser, hints, script)?])));
     }
     starts_query(parser, 0).then(|| select(parser, hints).map(Statement::Select)).transpose()
+}
+
+fn statement_set(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Result<Statement> {
+    let mut inserts = Vec::new();
+    loop {
+        while parser.consume_token(&Token::SemiColon) {}
+        if parser.peek_token_ref().token == Token::EOF {
+            return Ok(Statement::BeginSet(inserts));
+        }
+        if !inserts.is_empty() && parser.take_words("END") {
+            return Ok(Statement::Insert(inserts));
+        }
+        inserts.push(insert(parser, hints, script)?);
+        if !at_end(parser) {
+            return Ok(parser.expected("a semicolon", parser.peek_token())?);
+        }
+    }
 }
 
 fn starts_query(parser: &Parser, ahead: usize) -> bool {
@@ -193,7 +233,9 @@ fn select(parser: &mut Parser, hints: &mut Hints) -> Result<Select> {
     Ok(Select { query, emit_changes })
 }
 
-fn insert(parser: &mut Parser, hints: &mut Hints) -> Result<Insert> {
+fn insert(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Result<Insert> {
+    let start = parser.peek_token_ref().span.start;
+    parser.expect_words("INSERT INTO")?;
     let table = parser.parse_object_name(false)?;
     parser.refuse(&["PARTITION"], "INSERT ... ")?;
     let columns = match starts_query(parser, 1) {
@@ -205,19 +247,25 @@ fn insert(parser: &mut Parser, hints: &mut Hints) -> Result<Insert> {
         parser.refuse(&["ERROR", "NOTHING"], "ON CONFLICT DO ")?;
         parser.expect_words("DEDUPLICATE")?;
     }
-    Ok(Insert { options: hints.claim(&table), table, columns, query })
+    let text = script.between(start, parser.peek_token_ref().span.start);
+    Ok(Insert { text, options: hints.claim(&table), table, columns, query })
 }
 
-fn create(parser: &mut Parser, hints: &mut Hints) -> Result<Statement> {
+/// `text` gives the statement up to where the parser has come.
+fn create(parser: &mut Parser, hints: &mut Hints, text: impl FnOnce(&Parser) -> String) -> Result<Statement> {
     let (temporary, kind) = object_kind(parser, "CREATE ")?;
     let if_not_exists = parser.take_words("IF NOT EXISTS");
     let name = parser.parse_object_name(false)?;
     Ok(match kind {
         ObjectKind::Table => {
-            Statement::CreateTable(Create { name, temporary, if_not_exists, definition: ddl::table(parser)? })
+            let mut definition = ddl::table(parser)?;
+            definition.text = text(parser);
+            Statement::CreateTable(Create { name, temporary, if_not_exists, definition })
         }
         ObjectKind::View => {
-            Statement::CreateView(Create { name, temporary, if_not_exists, definition: ddl::view(parser, hints)? })
+            let mut definition = ddl::view(parser, hints)?;
+            definition.text = text(parser);
+            Statement::CreateView(Create { name, temporary, if_not_exists, definition })
         }
     })
 }
@@ -234,6 +282,9 @@ fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
 
 fn listing(parser: &mut Parser) -> Result<Listing> {
     parser.refuse(&OTHER_LISTINGS, "SHOW ")?;
+    if parser.take_words("TABLES FROM sys") || parser.take_words("TABLES IN sys") {
+        return Ok(Listing::SystemTables);
+    }
     let listings =
         [("TABLES", Listing::Tables), ("VIEWS", Listing::Views), ("JOBS", Listing::Jobs), ("ALL", Listing::Settings)];
     match listings.into_iter().find(|(word, _)| parser.take_words(word)) {
@@ -271,7 +322,7 @@ fn postgres_statement(parser: &mut Parser, hints: &mut Hints) -> Result<Option<P
             parser.advance_token();
         }
         PostgresStatement::Begin
-    } else if take_any(&["COMMIT TRANSACTION", "COMMIT WORK", "COMMIT", "END"]) {
+    } else if take_any(&["COMMIT TRANSACTION", "COMMIT WORK", "COMMIT"]) {
         PostgresStatement::Commit
     } else if take_any(&["ROLLBACK TRANSACTION", "ROLLBACK WORK", "ROLLBACK", "ABORT"]) {
         PostgresStatement::Rollback

@@ -8,7 +8,12 @@ use crate::options::OptionMap;
 #[derive(Debug, Clone)]
 pub enum Statement {
     Select(Select),
-    Insert(Insert),
+    /// One, or those of a whole statement set.
+    Insert(Vec<Insert>),
+    /// The start of a statement set whose `END` is in a later text.
+    BeginSet(Vec<Insert>),
+    /// Of a statement set, or else of a transaction block.
+    End,
     Explain(Box<Statement>),
     CreateTable(Create<TableDefinition>),
     CreateView(Create<ViewDefinition>),
@@ -18,6 +23,11 @@ pub enum Statement {
         temporary: bool,
         if_exists: bool,
     },
+    AlterTable {
+        name: ObjectName,
+        if_exists: bool,
+        change: OptionChange,
+    },
     Describe(ObjectName),
     Show(Listing),
     Set {
@@ -26,8 +36,19 @@ pub enum Statement {
     },
     /// Resets one setting, or all.
     Reset(Option<String>),
-    StopJob(String),
+    StopJob {
+        id: String,
+        savepoint: bool,
+        drain: bool,
+    },
+    ResumeJob(String),
     Postgres(PostgresStatement),
+}
+
+#[derive(Debug, Clone)]
+pub enum OptionChange {
+    Set(OptionMap),
+    Reset(Vec<String>),
 }
 
 /// Statements that mean something only on a connection.
@@ -62,6 +83,8 @@ pub struct Select {
 
 #[derive(Debug, Clone)]
 pub struct Insert {
+    /// As the user wrote it.
+    pub text: String,
     pub table: ObjectName,
     pub options: OptionMap,
     /// Empty when the query fills every column.
@@ -78,6 +101,7 @@ pub enum ObjectKind {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Listing {
     Tables,
+    SystemTables,
     Views,
     Jobs,
     Settings,
@@ -94,6 +118,8 @@ pub struct Create<T> {
 
 #[derive(Debug, Clone, Default)]
 pub struct TableDefinition {
+    /// The whole statement, as the user wrote it.
+    pub text: String,
     pub columns: Vec<ColumnDefinition>,
     pub primary_key: Vec<Ident>,
     pub watermark: Option<Watermark>,
@@ -129,6 +155,8 @@ pub struct Expression {
 
 #[derive(Debug, Clone)]
 pub struct ViewDefinition {
+    /// The whole statement, as the user wrote it.
+    pub text: String,
     /// Empty when the query names the columns.
     pub columns: Vec<Ident>,
     pub query: Box<Query>,

@@ -54,16 +54,32 @@ fn emit_changes_is_no_alias() {
 
 #[test]
 fn a_hint_belongs_to_the_table_before_it() {
-    let Statement::Insert(insert) =
+    let Statement::Insert(mut inserts) =
         one("INSERT INTO a /*+ OPTIONS('x' = '1') */ (c) SELECT * FROM b /*+ OPTIONS('y' = '2') */ AS s")
     else {
         panic!("not an INSERT");
     };
+    let insert = inserts.remove(0);
     let SetExpr::Select(select) = *insert.query.body else { panic!("not a SELECT") };
     let TableFactor::Table { with_hints, .. } = &select.from[0].relation else { panic!("not a table") };
     assert_eq!(insert.options["x"], "1");
     assert_eq!(options_hint(with_hints).unwrap()["y"], "2");
     assert_eq!(parse("SELECT * FROM b AS s /*+ OPTIONS('y' = '2') */").unwrap_err().code, Code::Syntax);
+}
+
+#[test]
+fn each_insert_of_a_set_keeps_its_own_text() {
+    let texts = [
+        "INSERT INTO a\r\nSELECT 'é;' FROM b /*+ OPTIONS('y' = '2') */",
+        "insert into c VALUES (CASE WHEN TRUE THEN 1 END)",
+    ];
+    let start = format!("-- é\nEXECUTE STATEMENT SET BEGIN {};\t{}", texts[0], texts[1]);
+    let (Statement::Insert(whole), Statement::BeginSet(open)) = (one(&format!("{start}; END;")), one(&start)) else {
+        panic!("not sets")
+    };
+    for inserts in [whole, open] {
+        assert_eq!(inserts.iter().map(|insert| insert.text.as_str()).collect::<Vec<_>>(), texts);
+    }
 }
 
 #[test]

@@ -55,6 +55,19 @@ pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
     Ok((tokens, hints))
 }
 
+/// Whether `text`, which need not parse, begins a statement set and does not end it.
+pub fn leaves_set_open(text: &str) -> bool {
+    let mut tokens = Vec::new();
+    let _ = Tokenizer::new(&FlinkDialect, &text[..text.floor_char_boundary(MAX_BYTES)])
+        .tokenize_with_location_into_buf(&mut tokens);
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let opens = |[first, second]: &[TokenWithSpan; 2]| match &first.token {
+        Token::SemiColon if is_word(&second.token, "END") => Some(false),
+        first => (is_word(first, "STATEMENT") && is_word(&second.token, "SET")).then_some(true),
+    };
+    tokens.array_windows().rev().find_map(opens) == Some(true)
+}
+
 fn join_emit_changes(tokens: &mut Vec<TokenWithSpan>) {
     if let [.., emit, changes] = &mut tokens[..]
         && is_word(&emit.token, "EMIT")

@@ -1,6 +1,6 @@
-//! Key groups: the units in which state is stored and handed to workers.
+//! Key groups: the units in which state is handed to workers.
 //!
-//! A key's group depends on its values alone, through a hash that must never change: stored state is filed by it.
+//! A key's group depends on its values alone, through a hash that must never change: a worker's stored state is that of its groups.
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::datatypes::DataType;

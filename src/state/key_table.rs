@@ -95,6 +95,11 @@ impl KeyTable {
         self.garbage = 0;
     }
 
+    /// How many keys it holds.
+    pub fn count(&self) -> usize {
+        self.index.len()
+    }
+
     /// The length that a vector needs for every slot to index it.
     pub fn slot_count(&self) -> usize {
         self.keys.len()

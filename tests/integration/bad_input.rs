@@ -43,7 +43,7 @@ async fn a_bad_message_fails_only_the_queries_that_read_it() {
 
     assert_eq!([followed.next_row().await, followed.next_row().await], ["+I|0", "+I|3"]);
     assert_eq!(client.rows(lenient).await, ["0", "NULL", "3"]);
-    assert_eq!(client.notices(), ["'ignore-parse-errors' has skipped 1 bad message, and read 1 bad field as NULL"]);
+    assert_eq!(client.notices(), ["skipped 1 bad message, and read 1 bad field as NULL"]);
 }
 
 #[tokio::test]

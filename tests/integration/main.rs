@@ -3,7 +3,13 @@
 mod bad_input;
 mod commands;
 mod conformance;
+mod failures;
+mod faults;
 mod jobs;
 mod protocol;
+mod restarts;
+mod s3;
+mod savepoints;
 mod sources;
+mod stored_formats;
 mod support;

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use tokio_postgres::NoTls;
 use tokio_postgres::error::{ErrorPosition, SqlState};
 
-use crate::support::{Kafka, Server, eventually, ids, numbered};
+use crate::support::{Kafka, Server, eventually, ids, is_installed, numbered, signal};
 
 fn psql(server: &Server) -> Command {
     let mut psql = Command::new("psql");
@@ -72,9 +72,8 @@ async fn a_password_is_checked() {
 #[tokio::test]
 async fn psql_follows_a_stream_until_ctrl_c() {
     let (server, _client, _) = numbered(5000).await;
-    if psql(&server).arg("--version").output().is_err() {
-        assert!(std::env::var_os("CI").is_none(), "CI installs psql");
-        return eprintln!("skipped: psql is not installed");
+    if !is_installed("psql") {
+        return;
     }
     let ways = [
         ["-v", "FETCH_COUNT=1", "-c", "SELECT * FROM t EMIT CHANGES"],
@@ -86,7 +85,7 @@ async fn psql_follows_a_stream_until_ctrl_c() {
         assert_eq!(lines.next().unwrap().unwrap().replace('\t', "|"), "+I|0");
         std::thread::spawn(move || lines.count());
         eventually(|| {
-            crate::support::signal(child.id(), "INT");
+            signal(child.id(), "INT");
             std::future::ready(child.try_wait().unwrap().is_some())
         })
         .await;

@@ -34,7 +34,7 @@ pub async fn run(server: Server, engine: &Engine, feed: &Feed) -> Result<()> {
     printer::line("")?;
     for query in FIRST_RESULTS {
         printer::line(&format!("{query};"))?;
-        script::execute(query, &mut session).await?;
+        script::execute(sql::parse(query)?.remove(0), &mut session).await?;
     }
     let (host, port) = (server.address.ip(), server.address.port());
     printer::line(&format!(

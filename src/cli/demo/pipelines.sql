@@ -1,3 +1,5 @@
+-- The sinks ask for at-least-once, since the mock cluster only imitates transactions.
+
 -- 1. Flat events become nested JSON on a second topic.
 CREATE TABLE viewers (
   event_time TIMESTAMP(3) METADATA FROM 'timestamp', `offset` BIGINT METADATA VIRTUAL,
@@ -9,7 +11,7 @@ CREATE TABLE viewers (
 
 CREATE TABLE viewers_nested (`event` MAP<STRING, STRING>, `user` MAP<STRING, STRING>, `action` STRING) WITH (
   'connector' = 'kafka', 'topic' = 'viewers_nested', 'properties.bootstrap.servers' = '${brokers}',
-  'scan.startup.mode' = 'earliest-offset', 'format' = 'json'
+  'scan.startup.mode' = 'earliest-offset', 'format' = 'json', 'sink.delivery-guarantee' = 'at-least-once'
 );
 
 INSERT INTO viewers_nested
@@ -31,7 +33,7 @@ CREATE TABLE leases (customer STRING, address STRING, first_port INT, last_port 
 
 CREATE TABLE customer_bytes (customer STRING, total BIGINT, PRIMARY KEY (customer) NOT ENFORCED) WITH (
   'connector' = 'upsert-kafka', 'topic' = 'customer_bytes', 'properties.bootstrap.servers' = '${brokers}',
-  'key.format' = 'json', 'value.format' = 'json'
+  'key.format' = 'json', 'value.format' = 'json', 'sink.delivery-guarantee' = 'at-least-once'
 );
 
 INSERT INTO customer_bytes
@@ -48,7 +50,7 @@ CREATE TABLE rides (medallion STRING, distance FLOAT, total FLOAT) WITH (
 
 CREATE TABLE rides_seen (medallion STRING, seen TIMESTAMP(3)) WITH (
   'connector' = 'kafka', 'topic' = 'rides_seen', 'properties.bootstrap.servers' = '${brokers}',
-  'scan.startup.mode' = 'earliest-offset', 'format' = 'json'
+  'scan.startup.mode' = 'earliest-offset', 'format' = 'json', 'sink.delivery-guarantee' = 'at-least-once'
 );
 
 INSERT INTO rides_seen SELECT medallion, CURRENT_TIMESTAMP FROM rides;

@@ -35,7 +35,7 @@ impl Listener {
 
     pub fn unreachable(&self, error: &KafkaError) -> Error {
         let cause = self.complaint.lock().clone().unwrap_or_else(|| error.to_string());
-        let error = Code::External.with(format!("cannot reach Kafka at {}", self.servers)).detail(cause);
+        let error = Code::Unavailable.with(format!("cannot reach Kafka at {}", self.servers)).detail(cause);
         error.hint(
             "check 'properties.bootstrap.servers', and that the addresses which the brokers advertise work from here",
         )
@@ -67,10 +67,38 @@ impl ProducerContext for Listener {
     }
 }
 
+/// Whether another try could end otherwise. If in doubt it could: a job that retries shows why.
+pub fn code_of(error: &KafkaError) -> Code {
+    use RDKafkaErrorCode::*;
+    let code = match error {
+        KafkaError::Transaction(cause) => Some(cause.code()),
+        other => other.rdkafka_error_code(),
+    };
+    match code {
+        Some(
+            MessageSizeTooLarge
+            | MessageBatchTooLarge
+            | InvalidRecord
+            | InvalidTimestamp
+            | InvalidTopic
+            | UnknownTopic
+            | UnknownPartition
+            | TopicAuthorizationFailed
+            | ClusterAuthorizationFailed
+            | TransactionalIdAuthorizationFailed
+            | InvalidTransactionTimeout
+            | UnsupportedFeature
+            | UnsupportedVersion
+            | PolicyViolation,
+        ) => Code::External,
+        _ => Code::Unavailable,
+    }
+}
+
 pub fn write_error(topic: &str, error: &KafkaError) -> Error {
     let code = error.rdkafka_error_code();
     let cause = code.map_or_else(|| error.to_string(), |code| code.to_string());
-    let error = Code::External.with(format!("cannot write to topic {topic}: {cause}"));
+    let error = code_of(error).with(format!("cannot write to topic {topic}: {cause}"));
     match code {
         Some(RDKafkaErrorCode::MessageSizeTooLarge) => {
             error.hint("raise 'properties.max.request.size', and the topic's max.message.bytes")
@@ -83,13 +111,14 @@ pub fn creation_error(error: KafkaError) -> Error {
     Code::InvalidOption.with("the table's 'properties.*' do not make a valid Kafka client").detail(error.to_string())
 }
 
-/// How many partitions a topic has, or `None` if it is not there.
+/// How many partitions a topic has, or `None` if it is not there. It has none while it is being set up.
 pub fn partition_count(client: &Client<Listener>, topic: &str) -> KafkaResult<Result<Option<i32>>> {
     let metadata = client.fetch_metadata(Some(topic), TIMEOUT)?;
     let Some(found) = metadata.topics().first() else { return Ok(Ok(None)) };
     Ok(match found.error().map(RDKafkaErrorCode::from) {
         None => Ok(Some(found.partitions().len() as i32)),
-        Some(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::LeaderNotAvailable) => Ok(None),
+        Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
+        Some(RDKafkaErrorCode::LeaderNotAvailable) => Ok(Some(0)),
         Some(code) => Err(Code::External.with(format!("cannot use topic {topic}: {code}"))),
     })
 }
@@ -124,6 +153,9 @@ impl Cluster {
         for topic in topics {
             let count = self.answer(partition_count(self.consumer.client(), topic))??;
             let count = count.ok_or_else(|| missing_topic(self.consumer.context(), topic))?;
+            if count == 0 {
+                return Err(Code::Unavailable.with(format!("topic {topic} has no leader yet")));
+            }
             partitions.extend((0..count).map(|partition| (topic.clone(), partition)));
         }
         Ok(partitions)
@@ -133,6 +165,12 @@ impl Cluster {
     /// `None` means that no message is that late.
     pub fn list_offsets(&self, partitions: &[Partition], at: Offset) -> Result<Vec<Option<i64>>> {
         self.ask(partitions, at, |list| self.consumer.offsets_for_times(list, TIMEOUT))
+    }
+
+    /// For the start or the end, which every partition has.
+    pub fn known_offsets(&self, partitions: &[Partition], at: Offset) -> Result<Vec<i64>> {
+        let offsets: Option<_> = self.list_offsets(partitions, at)?.into_iter().collect();
+        offsets.ok_or_else(|| Code::Unavailable.with("Kafka gave no offset for a partition"))
     }
 
     /// The offsets of the group that this client is configured with.
@@ -146,6 +184,9 @@ impl Cluster {
         at: Offset,
         request: impl FnOnce(TopicPartitionList) -> KafkaResult<TopicPartitionList>,
     ) -> Result<Vec<Option<i64>>> {
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut list = TopicPartitionList::new();
         for (topic, partition) in partitions {
             self.answer(list.add_partition_offset(topic, *partition, at))?;
@@ -154,7 +195,7 @@ impl Cluster {
         let answers = self.answer(request(list))?;
         let offset = |answer: &rdkafka::topic_partition_list::TopicPartitionListElem| match answer.error() {
             Ok(()) => Ok(answer.offset().to_raw().filter(|offset| *offset >= 0)),
-            Err(error) => Err(Code::External.with(format!(
+            Err(error) => Err(code_of(&error).with(format!(
                 "cannot find offsets in topic {}, partition {}: {error}",
                 answer.topic(),
                 answer.partition()

@@ -6,10 +6,8 @@ mod metadata;
 mod native;
 mod position;
 mod properties;
-mod rows;
-mod sink;
-mod source;
-mod splits;
+mod read;
+mod write;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +18,7 @@ use position::Position;
 use properties::Properties;
 
 use super::{Connector, Layout, MetadataKey, ONE_PARALLELISM, Sink, Source};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::options::{Options, invalid_value};
 
 const DEFAULT_DISCOVERY: Duration = Duration::from_mins(5);
@@ -36,7 +34,17 @@ struct KafkaTable {
     discovery: Option<Duration>,
     /// Whether each writer fills one partition.
     fixed_partitioner: bool,
-    wants_exactly_once: bool,
+    guarantee: Guarantee,
+    transactional_id_prefix: String,
+    dead_letter_topic: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Guarantee {
+    /// Exactly once wherever there are checkpoints.
+    Unstated,
+    ExactlyOnce,
+    AtLeastOnce,
 }
 
 pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
@@ -64,32 +72,49 @@ fn table(options: &Options, message: impl FnOnce() -> Result<MessageLayout>) -> 
     }
     options.ignore("scan.parallelism", ONE_PARALLELISM);
     options.ignore("sink.parallelism", ONE_PARALLELISM);
-    for key in ["sink.transactional-id-prefix", "sink.transaction-naming-strategy"] {
-        options.ignore(key, "sinks do not use transactions");
+    options.ignore("sink.transaction-naming-strategy", "each sink of a job keeps one transactional id");
+    let dead_letter_topic: Option<String> = options.get("scan.dead-letter.topic")?;
+    if let Some(topic) = dead_letter_topic.as_ref().filter(|topic| !is_topic_name(topic) || topics.contains(topic)) {
+        return Err(invalid_value("scan.dead-letter.topic", topic, "the name of a topic that the table does not read"));
     }
     for key in ["idle-timeout", "emit.strategy", "alignment.group", "alignment.max-drift", "alignment.update-interval"]
     {
         options.ignore(&format!("scan.watermark.{key}"), "no operator waits for a watermark");
     }
-    let guarantees = [("none", false), ("at-least-once", false), ("exactly-once", true)];
-    let (new, old) =
-        (options.choice("sink.delivery-guarantee", &guarantees)?, options.choice("sink.semantic", &guarantees)?);
+    let properties = Properties::read(options)?;
     let old_discovery = options.get(properties::DISCOVERY_INTERVAL)?;
     let discovery = options.get("scan.topic-partition-discovery.interval")?.or(old_discovery);
     Ok(KafkaTable {
         topics,
-        properties: Properties::read(options)?,
+        guarantee: guarantee(options, &properties)?,
+        properties,
         message: message()?,
         start: Position::Earliest,
         bound: Position::bound(options)?,
         discovery: Some(discovery.unwrap_or(DEFAULT_DISCOVERY)).filter(|interval| !interval.is_zero()),
         fixed_partitioner: false,
-        wants_exactly_once: new.or(old).unwrap_or(false),
+        transactional_id_prefix: options.text("sink.transactional-id-prefix").unwrap_or("rillway").to_owned(),
+        dead_letter_topic,
     })
 }
 
+fn guarantee(options: &Options, properties: &Properties) -> Result<Guarantee> {
+    use Guarantee::*;
+    let choices = [("none", AtLeastOnce), ("at-least-once", AtLeastOnce), ("exactly-once", ExactlyOnce)];
+    let (new, old) = (options.choice("sink.delivery-guarantee", &choices)?, options.choice("sink.semantic", &choices)?);
+    let needs = "exactly-once delivery needs 'properties.acks' = 'all' and 'properties.enable.idempotence' = 'true'";
+    match (new.or(old), properties.is_idempotent()) {
+        (Some(ExactlyOnce), false) => Err(Code::InvalidOption.with(needs)),
+        (None, false) => {
+            options.notice(format!("a job that restarts may write a row twice: {needs}"));
+            Ok(AtLeastOnce)
+        }
+        (stated, _) => Ok(stated.unwrap_or(Unstated)),
+    }
+}
+
 fn is_topic_name(name: &str) -> bool {
-    name.len() <= 249 && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    (1..=249).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
 impl Connector for KafkaTable {
@@ -116,15 +141,10 @@ impl Connector for KafkaTable {
         if self.topics.len() > 1 && positions.iter().any(|position| matches!(position, Some(Position::Specific(_)))) {
             return Err(Code::InvalidOption.with("the mode 'specific-offsets' works only with a single topic"));
         }
-        Ok(Some(Arc::new(source::KafkaSource(self))))
+        Ok(Some(Arc::new(read::KafkaSource(self))))
     }
 
     fn sink(self: Arc<Self>) -> Result<Arc<dyn Sink>> {
-        if self.wants_exactly_once {
-            return Err(
-                Error::unsupported("exactly-once delivery").hint("set 'sink.delivery-guarantee' = 'at-least-once'")
-            );
-        }
-        Ok(Arc::new(sink::KafkaSink(self)))
+        Ok(Arc::new(write::KafkaSink::new(self)))
     }
 }

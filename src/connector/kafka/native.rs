@@ -22,6 +22,8 @@ use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
 use super::cluster::Cluster;
 use crate::error::{Code, Error, Result};
 
+const OK: rd_kafka_resp_err_t = rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR;
+
 /// Reads partitions into one queue.
 pub struct Fetcher {
     queue: *mut rd_kafka_queue_t,
@@ -151,7 +153,7 @@ impl Message {
     /// If there is one, this is no message, and the value describes the error.
     pub fn error(&self) -> Option<RDKafkaErrorCode> {
         let code = self.fields().err;
-        (code != rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR).then(|| code.into())
+        (code != OK).then(|| code.into())
     }
 
     pub fn partition(&self) -> i32 {
@@ -190,7 +192,6 @@ impl Message {
     }
 
     pub fn headers(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
-        const OK: rd_kafka_resp_err_t = rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR;
         let mut headers = null_mut();
         // SAFETY: the message is valid, and keeps the headers that this parses.
         let has_headers = unsafe { rd_kafka_message_headers(self.0, &mut headers) } == OK;
@@ -205,10 +206,66 @@ impl Message {
     }
 }
 
+/// A message's key and value.
+pub type Pair<'a> = (Option<&'a [u8]>, Option<&'a [u8]>);
+
+/// Queues messages for one topic in one call, which takes far fewer locks than a call for each. Returns how many of the
+/// first were taken before the queue was full. After any other error, later ones may have been taken too.
+pub fn produce<'a, C: ProducerContext<DeliveryOpaque = ()>>(
+    producer: &BaseProducer<C>,
+    topic: &str,
+    partition: Option<i32>,
+    pairs: impl Iterator<Item = Pair<'a>>,
+) -> Result<usize, RDKafkaErrorCode> {
+    let name = CString::new(topic).map_err(|_| RDKafkaErrorCode::InvalidTopic)?;
+    let parts =
+        |bytes: Option<&[u8]>| bytes.map_or((null_mut(), 0), |bytes| (bytes.as_ptr().cast_mut().cast(), bytes.len()));
+    let message = |(key, value)| {
+        let ((key, key_len), (payload, len), err) = (parts(key), parts(value), OK);
+        rd_kafka_message_t {
+            err,
+            rkt: null_mut(),
+            partition: 0,
+            payload,
+            len,
+            key,
+            key_len,
+            offset: 0,
+            _private: null_mut(),
+        }
+    };
+    let mut messages: Vec<_> = pairs.map(message).collect();
+    // SAFETY: the client is alive, and the bytes outlive the call, which copies them. A null pointer is the opaque `()`.
+    unsafe {
+        let handle = rd_kafka_topic_new(producer.client().native_ptr(), name.as_ptr(), null_mut());
+        if handle.is_null() {
+            return Err(rd_kafka_last_error().into());
+        }
+        rd_kafka_produce_batch(
+            handle,
+            partition.unwrap_or(-1),
+            RD_KAFKA_MSG_F_COPY,
+            messages.as_mut_ptr(),
+            messages.len() as i32,
+        );
+        rd_kafka_topic_destroy(handle);
+    }
+    match messages
+        .iter()
+        .map(|message| RDKafkaErrorCode::from(message.err))
+        .enumerate()
+        .find(|(_, code)| *code != RDKafkaErrorCode::NoError)
+    {
+        None => Ok(messages.len()),
+        Some((taken, RDKafkaErrorCode::QueueFull)) => Ok(taken),
+        Some((_, code)) => Err(code),
+    }
+}
+
 /// Sends without lingering for up to `timeout`, and returns whether all is acknowledged. The crate's own `flush` leaves
 /// the flushing state at once, and then sleeps in steps of 100 ms.
 pub fn flush<C: ProducerContext>(producer: &BaseProducer<C>, timeout: Duration) -> bool {
     // SAFETY: the client is alive.
     let code = unsafe { rd_kafka_flush(producer.client().native_ptr(), timeout.as_millis() as i32) };
-    code == rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
+    code == OK
 }

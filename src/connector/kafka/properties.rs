@@ -28,7 +28,8 @@ enum Clients {
 }
 
 const JAVA_ONLY: Rule = Rule::Ignored("it tunes Kafka's Java client");
-const NO_GROUP: Rule = Rule::Ignored("sources do not join a consumer group or commit offsets");
+const NO_GROUP: Rule =
+    Rule::Ignored("sources join no consumer group, and a job commits its offsets after each checkpoint");
 const FORMATS: Rule = Rule::Ignored("the table's formats read and write the bytes");
 
 const RULES: &[(&str, Rule)] = &[
@@ -68,7 +69,6 @@ const RULES: &[(&str, Rule)] = &[
     ("register.consumer.metrics", JAVA_ONLY),
     ("send.buffer.bytes", JAVA_ONLY),
     ("auto.commit.interval.ms", NO_GROUP),
-    ("commit.offsets.on.checkpoint", NO_GROUP),
     ("enable.auto.commit", NO_GROUP),
     ("group.instance.id", NO_GROUP),
     ("heartbeat.interval.ms", NO_GROUP),
@@ -79,7 +79,7 @@ const RULES: &[(&str, Rule)] = &[
     ("key.serializer", FORMATS),
     ("value.deserializer", FORMATS),
     ("value.serializer", FORMATS),
-    ("transaction.timeout.ms", Rule::Ignored("sinks do not use transactions")),
+    ("transaction.timeout.ms", Rule::Same(Clients::Producer)),
     ("zookeeper.connect", Rule::Ignored("clients reach Kafka through its brokers")),
 ];
 
@@ -128,6 +128,7 @@ pub struct Properties {
     pub group: Option<String>,
     /// Where a partition starts if its group has no offset for it.
     pub reset: Option<Position>,
+    pub commits_offsets: bool,
     pub consumer: ClientConfig,
     pub producer: ClientConfig,
 }
@@ -167,13 +168,29 @@ impl Properties {
                 }
             }
         }
-        if producer.get("enable.idempotence") != Some("true") {
+        if !is_idempotent(&producer) {
             producer.set("max.in.flight", "1");
         }
         let resets = [("earliest", Some(&Position::Earliest)), ("latest", Some(&Position::Latest)), ("none", None)];
         let reset = options.choice("properties.auto.offset.reset", &resets)?.flatten().cloned();
-        Ok(Properties { servers, group: options.get("properties.group.id")?, reset, consumer, producer })
+        let commits_offsets = options.get("properties.commit.offsets.on.checkpoint")?.unwrap_or(true);
+        Ok(Properties {
+            servers,
+            group: options.get("properties.group.id")?,
+            reset,
+            commits_offsets,
+            consumer,
+            producer,
+        })
     }
+
+    pub fn is_idempotent(&self) -> bool {
+        is_idempotent(&self.producer)
+    }
+}
+
+fn is_idempotent(producer: &ClientConfig) -> bool {
+    producer.get("enable.idempotence").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// No message here repeats a value, since these hold passwords.

@@ -11,7 +11,7 @@ use super::ordered::{Distinct, Extreme, RetractableExtreme};
 use super::{AggregateCall, AggregateKind};
 use crate::error::{Code, Error, Result};
 
-pub trait Accumulator {
+pub trait Accumulator: Send {
     fn resize(&mut self, groups: usize);
 
     /// Adds each value to its group `weight` times: 1, -1 to take it back, or 0 for a NULL or a row that is filtered.
@@ -21,6 +21,11 @@ pub trait Accumulator {
 
     /// Called when an epoch has changed the group. Returns whether it is as if the group had never had a row.
     fn settle(&mut self, group: u32) -> bool;
+
+    /// How many values it holds, beyond a fixed number for each group.
+    fn kept_values(&self) -> usize {
+        0
+    }
 
     /// Rows of state for `groups`: the group that owns each, and their columns.
     fn snapshot(&self, groups: &[u32]) -> Result<(Vec<u32>, Vec<ArrayRef>)>;

@@ -137,6 +137,10 @@ impl Operator for Aggregate {
         Ok(())
     }
 
+    fn state_rows(&self) -> usize {
+        self.keys.count() + self.accumulators.iter().map(|(_, accumulator)| accumulator.kept_values()).sum::<usize>()
+    }
+
     /// A table for each accumulator: the key, and then the accumulator's own columns.
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
         let mut state = Vec::new();

@@ -118,11 +118,12 @@ impl Accumulator for Extreme {
 struct Multisets {
     codec: ValueCodec,
     counts: Vec<BTreeMap<Value, i64>>,
+    entries: usize,
 }
 
 impl Multisets {
     fn new(of: &DataType) -> Result<Self> {
-        Ok(Multisets { codec: ValueCodec::new(of)?, counts: Vec::new() })
+        Ok(Multisets { codec: ValueCodec::new(of)?, counts: Vec::new(), entries: 0 })
     }
 
     /// Returns, for each row, 1 if its value entered the group, -1 if it left, and otherwise 0.
@@ -137,6 +138,7 @@ impl Multisets {
                     *entry.get()
                 }
             };
+            self.entries = self.entries + usize::from(after == weights[row]) - usize::from(after == 0);
             moves[row] = i64::from(after > 0) - i64::from(after - weights[row] > 0);
         })?;
         Ok(moves)
@@ -181,6 +183,10 @@ impl Accumulator for RetractableExtreme {
         self.values.counts[group as usize].is_empty()
     }
 
+    fn kept_values(&self) -> usize {
+        self.values.entries
+    }
+
     fn snapshot(&self, groups: &[u32]) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
         self.values.snapshot(groups)
     }
@@ -219,6 +225,10 @@ impl Accumulator for Distinct {
 
     fn settle(&mut self, group: u32) -> bool {
         self.inner.settle(group) && self.values.counts[group as usize].is_empty()
+    }
+
+    fn kept_values(&self) -> usize {
+        self.values.entries
     }
 
     /// The inner accumulator's state follows from the values.

@@ -178,6 +178,14 @@ impl Operator for Join {
         Ok(())
     }
 
+    fn replay(&mut self, input: usize, changes: Changes) -> Result<()> {
+        self.push(input, changes, &mut Vec::new()).map(|()| self.probe = None)
+    }
+
+    fn state_rows(&self) -> usize {
+        self.sides.iter().map(|side| side.stored() - side.dead()).sum()
+    }
+
     /// A table for each input: its rows, and their counts.
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
         let mut state = Vec::new();

@@ -9,7 +9,7 @@ use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, Relati
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 
 use super::sets;
-use crate::catalog::Object;
+use crate::catalog::{Found, Object};
 use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
 use crate::plan::{Columns, Planner, columns};
@@ -70,10 +70,11 @@ impl Planner {
             return Ok(with_query.clone());
         }
         self.count_relations(1)?;
-        let (name, object) = self.catalog.get(name)?;
+        let Found { name, object, .. } = self.find(name)?;
         let plan = match &object {
             Object::Table(table) => self.scan(&name, table, hints),
             Object::View(view) => no_hints().and_then(|()| self.view(view)),
+            Object::System(table) => no_hints().and_then(|()| super::table::system(&name, table)),
         };
         let in_definition = |error: Error| match error.detail {
             Some(_) => error.without_place(),
@@ -117,6 +118,7 @@ impl Planner {
         match object {
             Object::Table(table) => self.table_columns(table),
             Object::View(view) => columns(&self.view(view)?),
+            Object::System(table) => Ok(table.columns.clone()),
         }
     }
 }

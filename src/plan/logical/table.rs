@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, LogicalPlanBuilder};
 use rillway_udfs::Type;
 
-use crate::catalog::Table;
+use crate::catalog::{SystemTable, Table};
 use crate::connector::{Changelog, ScanColumn};
 use crate::error::{Code, Result};
 use crate::format::Usage;
 use crate::options::OptionMap;
-use crate::plan::provider::Provider;
+use crate::plan::provider::{EventTime, Provider};
 use crate::plan::{Columns, Planner, columns};
 use crate::sql::{self, ColumnDefinition, ColumnKind, Watermark};
 
@@ -22,11 +22,40 @@ fn named(name: &str) -> Expr {
     Expr::Column(Column::new_unqualified(name))
 }
 
+fn raw_name(column: &ColumnDefinition) -> String {
+    format!("{}$raw", column.name.value)
+}
+
 fn declared_type(column: &ColumnDefinition) -> Option<&Type> {
     match &column.kind {
         ColumnKind::Physical(of) | ColumnKind::Metadata { of, .. } => Some(of),
         ColumnKind::Computed(_) => None,
     }
+}
+
+pub fn system(name: &str, table: &SystemTable) -> Result<LogicalPlan> {
+    let schema = Arc::new(Schema::new(table.columns.iter().map(|(name, of)| of.field(name)).collect::<Vec<_>>()));
+    let columns = (0..table.columns.len()).map(|at| ScanColumn::Physical(at, Usage::Whole)).collect();
+    Ok(scan_of(name, Provider { source: table.source.clone(), columns, schema, primary_key: None, event_time: None })?
+        .build()?)
+}
+
+fn scan_of(name: &str, provider: Provider) -> Result<LogicalPlanBuilder> {
+    Ok(LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(Arc::new(provider)), None)?)
+}
+
+/// `expr`, which reads the result of some projections, as an expression over what is below them all.
+fn inline(mut expr: Expr, mut plan: &LogicalPlan) -> Result<Expr> {
+    while let LogicalPlan::Projection(projection) = plan {
+        let replace = |part| match part {
+            Expr::Column(column) => {
+                Ok(Transformed::yes(projection.expr[projection.schema.index_of_column(&column)?].clone().unalias()))
+            }
+            other => Ok(Transformed::no(other)),
+        };
+        (expr, plan) = (expr.transform_up(replace)?.data, &projection.input);
+    }
+    Ok(datafusion::logical_expr::expr_rewriter::unnormalize_col(expr))
 }
 
 impl Planner {
@@ -43,15 +72,23 @@ impl Planner {
         let stored = table.layout.columns.iter().enumerate();
         let mut read: Vec<_> =
             stored.map(|(at, (name, of))| (ScanColumn::Physical(at, Usage::Whole), of.field(name))).collect();
-        let raw_name = |column: &ColumnDefinition| format!("{}$raw", column.name.value);
         read.extend(
             metadata.into_iter().map(|(column, key)| (ScanColumn::Metadata(key.key), key.of.field(&raw_name(column)))),
         );
         let (columns, fields): (_, Vec<_>) = read.into_iter().unzip();
         let primary_key = table.layout.primary_key.clone();
-        let provider = Provider { source, columns, schema: Arc::new(Schema::new(fields)), primary_key };
-        let scan = LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(Arc::new(provider)), None)?;
+        let mut provider =
+            Provider { source, columns, schema: Arc::new(Schema::new(fields)), primary_key, event_time: None };
+        if let Some(watermark) = &table.watermark {
+            let plan = self.declare(table, scan_of(name, provider.clone())?)?;
+            let [time, watermark] = self.watermark(watermark, plan.schema())?;
+            provider.event_time = Some(EventTime { time: inline(time, &plan)?, watermark: inline(watermark, &plan)? });
+        }
+        self.declare(table, scan_of(name, provider)?)
+    }
 
+    /// The table's own columns, from those of its scan.
+    fn declare(&self, table: &Table, scan: LogicalPlanBuilder) -> Result<LogicalPlan> {
         let binder = self.binder(scan.schema());
         let declared = table.columns.iter().filter_map(|column| match &column.kind {
             ColumnKind::Physical(_) => Some(Ok(named(&column.name.value))),
@@ -96,22 +133,25 @@ impl Planner {
         let plan =
             self.add_computed(table, LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema }))?;
         if let Some(watermark) = &table.watermark {
-            self.check_watermark(watermark, plan.schema())
+            self.watermark(watermark, plan.schema())
                 .map_err(|error| error.at(sql::place(watermark.column.span.start)))?;
         }
         columns(&plan)
     }
 
-    fn check_watermark(&self, watermark: &Watermark, schema: &DFSchema) -> Result<()> {
-        let column = sql::ast::Expr::Identifier(watermark.column.clone());
-        for (expr, text) in [(&column, &watermark.column.value), (&watermark.expr.tree, &watermark.expr.text)] {
-            let of = self.binder(schema).type_of(&self.row_expression(expr, schema)?)?;
-            if !matches!(of, Type::Timestamp(0..=3) | Type::TimestampLtz(0..=3)) {
-                let message =
-                    format!("a watermark needs a TIMESTAMP or TIMESTAMP_LTZ of up to 3 digits, but {text} is {of}");
-                return Err(Code::InvalidDefinition.with(message));
+    /// The time and its watermark, each in milliseconds.
+    fn watermark(&self, watermark: &Watermark, schema: &DFSchema) -> Result<[Expr; 2]> {
+        let in_millis = |expr: &sql::ast::Expr, text: &str| {
+            let (expr, binder) = (self.row_expression(expr, schema)?, self.binder(schema));
+            match binder.type_of(&expr)? {
+                Type::Timestamp(0..=3) => Ok(binder.cast(expr, &Type::Timestamp(3))?),
+                Type::TimestampLtz(0..=3) => Ok(binder.cast(expr, &Type::TimestampLtz(3))?),
+                of => Err(Code::InvalidDefinition.with(format!(
+                    "a watermark needs a TIMESTAMP or TIMESTAMP_LTZ of up to 3 digits, but {text} is {of}"
+                ))),
             }
-        }
-        Ok(())
+        };
+        let time = in_millis(&sql::ast::Expr::Identifier(watermark.column.clone()), &watermark.column.value)?;
+        Ok([time, in_millis(&watermark.expr.tree, &watermark.expr.text)?])
     }
 }

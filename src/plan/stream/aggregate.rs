@@ -12,18 +12,22 @@ pub fn lower(logical: &LogicalAggregate, input: Node) -> Result<Node> {
     }
     let mut columns = logical.group_expr.clone();
     let calls: Vec<_> = logical.aggr_expr.iter().map(|expr| call(expr, &mut columns)).collect::<Result<_>>()?;
+    let (logical_input, names) = (logical.input.schema(), &input.schema);
+    let results =
+        logical.group_expr.iter().chain(&logical.aggr_expr).map(|expr| rowwise::field(expr, logical_input, names));
+    let schema = rowwise::nullable(&results.collect::<Result<Vec<_>>>()?);
+    let label = format!("Aggregate: {}", rowwise::listed(&logical.aggr_expr, logical_input, names));
     let input = rowwise::project(input, logical.input.schema(), &columns)?;
 
     let key: Vec<_> = (0..logical.group_expr.len()).collect();
-    let (input_schema, updating, schema) =
-        (input.schema.clone(), input.updating, rowwise::nullable(logical.schema.fields()));
-    let label = format!("Aggregate: {}", rowwise::listed(&logical.aggr_expr));
+    let (input_schema, updating) = (input.schema.clone(), input.updating);
+    let state = Some(format!("{label} of {}", input.rows_by(&key)));
     let inputs = vec![(input, Routing::ByKey(key.clone()))];
     // Distinct rows of a stream that only appends never change.
     let result_updates = updating || !calls.is_empty();
     let node =
         Node::operate(label, &schema.clone(), inputs, move || Aggregate::new(&input_schema, updating, &calls, &schema));
-    Ok(Node { updating: result_updates, key: Some(key), ..node })
+    Ok(Node { updating: result_updates, key: Some(key), state, ..node })
 }
 
 /// Adds what the call reads to `columns`, unless it is there.

@@ -16,6 +16,7 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
     }
     let schemas = [logical.left.schema().as_ref(), logical.right.schema().as_ref()];
     let widths = schemas.map(|schema| schema.fields().len());
+    let schema = rowwise::nullable(left.schema.fields().iter().chain(right.schema.fields()));
     let (left, left_key) = with_key(left, schemas[0], logical.on.iter().map(|(left, _)| left))?;
     let (right, right_key) = with_key(right, schemas[1], logical.on.iter().map(|(_, right)| right))?;
     let output: Vec<_> = (0..2).flat_map(|input| (0..widths[input]).map(move |column| (input, column))).collect();
@@ -34,13 +35,17 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
         null_keys_match: logical.null_equality == NullEquality::NullEqualsNull,
         conditions: conditions.map(|expr| condition(expr, &logical.schema, &output)).collect::<Result<_>>()?,
         output,
-        schema: rowwise::nullable(logical.schema.fields()),
+        schema,
     };
     let key = unique_key([(&left, &left_key), (&right, &right_key)], widths);
     let equalities = logical.on.iter().map(|(left, right)| left.clone().eq(right.clone()));
-    let label = format!("Join: {}", rowwise::listed(&equalities.chain(logical.filter.clone()).collect::<Vec<_>>()));
+    let label = format!(
+        "Join: {}",
+        rowwise::listed(&equalities.chain(logical.filter.clone()).collect::<Vec<_>>(), &logical.schema, &spec.schema)
+    );
+    let state = Some(format!("Join of {} and {}", left.rows_by(&left_key), right.rows_by(&right_key)));
     let inputs = vec![(left, Routing::ByKey(left_key)), (right, Routing::ByKey(right_key))];
-    Ok(Node { key, ..Node::operate(label, &spec.schema.clone(), inputs, move || Join::new(&spec)) })
+    Ok(Node { key, state, ..Node::operate(label, &spec.schema.clone(), inputs, move || Join::new(&spec)) })
 }
 
 /// The input with a column for each of `keys`, and where those are.

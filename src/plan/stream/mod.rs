@@ -2,12 +2,13 @@
 
 mod aggregate;
 mod join;
+mod names;
 mod node;
 mod rowwise;
 mod source;
 
 use datafusion::logical_expr::{FetchType, Limit as LogicalLimit, LogicalPlan, SkipType};
-pub use node::{Node, Routing, Work};
+pub use node::{Node, Read, Routing, Watermark, Work};
 
 use super::Target;
 use crate::error::{Code, Error, Result};
@@ -27,7 +28,8 @@ pub fn lower(plan: &LogicalPlan) -> Result<Node> {
         LogicalPlan::Join(node) => join::lower(node, [lower(&node.left)?, lower(&node.right)?]),
         LogicalPlan::Limit(node) => limit(node, lower(&node.input)?),
         LogicalPlan::Union(node) => {
-            let inputs = node.inputs.iter().map(|input| Ok((lower(input)?, Routing::Local))).collect::<Result<_>>()?;
+            let inputs: Vec<_> =
+                node.inputs.iter().map(|input| Ok((lower(input)?, Routing::Local))).collect::<Result<_>>()?;
             let union = Union { schema: rowwise::nullable(node.schema.fields()) };
             Ok(Node::operate("Union".to_owned(), &union.schema.clone(), inputs, move || Ok(union.clone())))
         }
@@ -50,7 +52,10 @@ fn limit(node: &LogicalLimit, input: Node) -> Result<Node> {
     }
     let wanted = skip as u64..fetch.map_or(u64::MAX, |fetch| skip.saturating_add(fetch) as u64);
     let (label, schema) = (LogicalPlan::Limit(node.clone()).display().to_string(), input.schema.clone());
-    Ok(Node::operate(label, &schema, vec![(input, Routing::ByKey(Vec::new()))], move || Ok(Limit::new(wanted.clone()))))
+    let node = Node::operate(label, &schema, vec![(input, Routing::ByKey(Vec::new()))], move || {
+        Ok(Limit::new(wanted.clone()))
+    });
+    Ok(Node { state: Some("Limit".to_owned()), ..node })
 }
 
 /// Fits a result to the table that it goes into.
@@ -68,6 +73,7 @@ pub fn feed(result: Node, target: &Target) -> Result<Node> {
     // One worker writes each key, and only its last word of each epoch.
     let is_unique = result.key.as_ref().is_some_and(|own| own.iter().all(|column| key.contains(column)));
     let (schema, own_schema, own_key) = (result.schema.clone(), result.schema.clone(), key.clone());
+    let state = (!is_unique).then(|| format!("Materialize of {}", result.rows_by(&key)));
     let inputs = vec![(result, Routing::ByKey(key.clone()))];
     let node = if is_unique {
         let all: Vec<_> = (0..schema.fields().len()).collect();
@@ -75,5 +81,5 @@ pub fn feed(result: Node, target: &Target) -> Result<Node> {
     } else {
         Node::operate("Materialize".to_owned(), &schema, inputs, move || Materialize::new(&own_schema, &own_key))
     };
-    Ok(Node { key: Some(key), ..node })
+    Ok(Node { key: Some(key), state, ..node })
 }

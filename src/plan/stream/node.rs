@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use arrow::array::{AsArray, RecordBatch, TimestampMillisecondArray};
 use arrow::datatypes::SchemaRef;
+use datafusion::physical_expr::PhysicalExprRef;
 
 use crate::connector::{Scan, Source};
 use crate::error::Result;
-use crate::operator::{Checked, Operator};
+use crate::operator::{Checked, Operator, Project, evaluate};
 
 pub struct Node {
     pub work: Work,
@@ -16,11 +18,34 @@ pub struct Node {
     pub updating: bool,
     /// Columns in which no two rows agree at the end of an epoch, if any are known.
     pub key: Option<Vec<usize>>,
+    /// If it keeps anything between epochs: a description that changes whenever that would not fit.
+    pub state: Option<String>,
 }
 
 pub enum Work {
-    Read { source: Arc<dyn Source>, scan: Scan },
+    Read(Read),
     Operate { build: Build, inputs: Vec<(Node, Routing)> },
+}
+
+pub struct Read {
+    pub table: String,
+    pub source: Arc<dyn Source>,
+    pub scan: Scan,
+    pub watermark: Option<Watermark>,
+}
+
+/// Gives each of a scan's rows its watermark, in milliseconds.
+#[derive(Clone)]
+pub struct Watermark {
+    /// The columns and nested fields that it reads. A CASE copies its input, which must not be whole rows.
+    pub(super) inputs: Project,
+    pub(super) expr: PhysicalExprRef,
+}
+
+impl Watermark {
+    pub fn of(&self, rows: &RecordBatch) -> Result<TimestampMillisecondArray> {
+        Ok(evaluate(&self.expr, &self.inputs.apply(rows)?)?.as_primitive().clone())
+    }
 }
 
 /// Makes one worker's instance of an operator.
@@ -45,12 +70,12 @@ impl Node {
     ) -> Node {
         let updating = inputs.iter().any(|(input, _)| input.updating);
         let build: Build = Box::new(move || Ok(Box::new(build()?)));
-        Node { work: Work::Operate { build, inputs }, label, schema: schema.clone(), updating, key: None }
+        Node { work: Work::Operate { build, inputs }, label, schema: schema.clone(), updating, key: None, state: None }
     }
 
     pub fn inputs(&self) -> &[(Node, Routing)] {
         match &self.work {
-            Work::Read { .. } => &[],
+            Work::Read(_) => &[],
             Work::Operate { inputs, .. } => inputs,
         }
     }
@@ -61,12 +86,19 @@ impl Node {
         Ok(Some(Checked { inner: build()?, schema: self.schema.clone(), updating: self.updating }))
     }
 
-    /// The sources below this node, from left to right.
-    pub fn sources(&self) -> Vec<(&dyn Source, &Scan)> {
-        match &self.work {
-            Work::Read { source, scan } => vec![(source.as_ref(), scan)],
-            Work::Operate { inputs, .. } => inputs.iter().flat_map(|(input, _)| input.sources()).collect(),
-        }
+    pub fn read(&self) -> Option<&Read> {
+        if let Work::Read(read) = &self.work { Some(read) } else { None }
+    }
+
+    /// This one and all below it, each after its inputs.
+    pub fn nodes(&self) -> Vec<&Node> {
+        self.inputs().iter().flat_map(|(input, _)| input.nodes()).chain([self]).collect()
+    }
+
+    /// Its columns and a key among them, as a description of state.
+    pub(super) fn rows_by(&self, key: &[usize]) -> String {
+        let changes = if self.updating { "changes" } else { "rows" };
+        format!("{changes} ({}) by ({})", super::names::typed(&self.schema), self.names(key))
     }
 
     pub(super) fn names(&self, columns: &[usize]) -> String {

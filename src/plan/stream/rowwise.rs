@@ -11,7 +11,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{PhysicalExprRef, create_physical_expr};
 
-use super::{Node, Routing, only_when_ending};
+use super::{Node, Routing, names, only_when_ending};
 use crate::error::Result;
 use crate::operator::{Filter, Pin, Project};
 
@@ -29,50 +29,52 @@ pub fn physical(expr: &Expr, schema: &DFSchema) -> Result<PhysicalExprRef> {
     Ok(create_physical_expr(expr, schema, &ExecutionProps::new(), &PhysicalPlanningContext::default())?)
 }
 
-pub fn listed(exprs: &[Expr]) -> String {
-    let shown = |expr: &Expr| match expr {
-        Expr::Alias(alias) => format!("{} AS {}", alias.expr.clone().unalias().schema_name(), alias.name),
-        _ => expr.schema_name().to_string(),
-    };
-    exprs.iter().map(shown).collect::<Vec<_>>().join(", ")
+pub fn listed(exprs: &[Expr], schema: &DFSchema, names: &Schema) -> String {
+    exprs.iter().map(|expr| names::text(expr, schema, names)).collect::<Vec<_>>().join(", ")
+}
+
+/// The column that holds the value of `expr`, under its text.
+pub fn field(expr: &Expr, schema: &DFSchema, names: &Schema) -> Result<FieldRef> {
+    Ok(Arc::new(expr.to_field(schema)?.1.as_ref().clone().with_name(names::text(expr, schema, names))))
 }
 
 fn column(node: &Node, index: usize) -> PhysicalExprRef {
     Arc::new(Column::new(node.schema.field(index).name(), index))
 }
 
-/// Compiles `exprs`. On an updating input, those that read the clock become columns that [`Pin`] appends.
+/// Compiles `exprs`. On an updating input, those that read the clock become further columns, which [`Pin`] steadies.
 fn compile(input: Node, schema: &DFSchema, exprs: &[Expr]) -> Result<(Node, Vec<PhysicalExprRef>)> {
     let mut compiled: Vec<_> = exprs.iter().map(|expr| physical(expr, schema)).collect::<Result<_>>()?;
-    let (mut fields, mut pinned) = (input.schema.fields().to_vec(), Vec::new());
+    let (mut fields, width) = (input.schema.fields().to_vec(), input.schema.fields().len());
+    let mut widened: Vec<_> = (0..width).map(|index| column(&input, index)).collect();
     for (expr, compiled) in exprs.iter().zip(&mut compiled).filter(|(expr, _)| input.updating && expr.is_volatile()) {
-        let field = expr.to_field(schema)?.1;
-        pinned.push(std::mem::replace(compiled, Arc::new(Column::new(field.name(), fields.len()))));
+        let field = field(expr, schema, &input.schema)?;
+        widened.push(std::mem::replace(compiled, Arc::new(Column::new(field.name(), fields.len()))));
         fields.push(field);
     }
-    if pinned.is_empty() {
+    if fields.len() == width {
         return Ok((input, compiled));
     }
-    let (key, input_schema, output) = (input.key.clone(), input.schema.clone(), nullable(&fields));
-    let routing = key.clone().unwrap_or_else(|| (0..input_schema.fields().len()).collect());
+    let input = projection(input, widened, nullable(&fields));
+    let (key, output) = (input.key.clone(), input.schema.clone());
+    let routing = key.clone().unwrap_or_else(|| (0..width).collect());
+    let state = Some(format!("Pin of {}", input.rows_by(&routing)));
     let inputs = vec![(input, Routing::ByKey(routing.clone()))];
-    let node = Node::operate("Pin".to_owned(), &output.clone(), inputs, move || {
-        Pin::new(&input_schema, &pinned, &output, &routing)
-    });
-    Ok((Node { key, ..node }, compiled))
+    let node = Node::operate("Pin".to_owned(), &output.clone(), inputs, move || Pin::new(&output, width, &routing));
+    Ok((Node { key, state, ..node }, compiled))
 }
 
 pub fn project(input: Node, schema: &DFSchema, exprs: &[Expr]) -> Result<Node> {
-    let fields: Vec<_> = exprs.iter().map(|expr| Ok(expr.to_field(schema)?.1)).collect::<Result<_>>()?;
+    let fields: Vec<_> = exprs.iter().map(|expr| field(expr, schema, &input.schema)).collect::<Result<_>>()?;
     let (input, compiled) = compile(input, schema, exprs)?;
-    Ok(projection(input, compiled, nullable(&fields), format!("Project: {}", listed(exprs))))
+    Ok(projection(input, compiled, nullable(&fields)))
 }
 
 pub fn filter(input: Node, schema: &DFSchema, condition: &Expr) -> Result<Node> {
     let (input, mut compiled) = compile(input, schema, std::slice::from_ref(condition))?;
     let (filter, key, output) = (Filter { condition: compiled.remove(0) }, input.key.clone(), input.schema.clone());
     let node = Node::operate(
-        format!("Filter: {}", condition.schema_name()),
+        format!("Filter: {}", names::text(condition, schema, &output)),
         &output,
         vec![(input, Routing::Local)],
         move || Ok(filter.clone()),
@@ -82,13 +84,16 @@ pub fn filter(input: Node, schema: &DFSchema, condition: &Expr) -> Result<Node> 
 
 pub fn first_columns(input: Node, width: usize) -> Result<Node> {
     let kept: Vec<_> = (0..width).collect();
-    let (exprs, label) =
-        (kept.iter().map(|index| column(&input, *index)).collect(), format!("Project: {}", input.names(&kept)));
-    let schema = Arc::new(input.schema.project(&kept)?);
-    Ok(projection(input, exprs, schema, label))
+    let (exprs, schema) =
+        (kept.iter().map(|index| column(&input, *index)).collect(), Arc::new(input.schema.project(&kept)?));
+    Ok(projection(input, exprs, schema))
 }
 
-fn projection(input: Node, exprs: Vec<PhysicalExprRef>, schema: SchemaRef, label: String) -> Node {
+fn projection(input: Node, exprs: Vec<PhysicalExprRef>, schema: SchemaRef) -> Node {
+    let label = format!(
+        "Project: {}",
+        schema.fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>().join(", ")
+    );
     let copied: Vec<_> = exprs.iter().map(|expr| expr.downcast_ref::<Column>().map(Column::index)).collect();
     if copied.iter().copied().eq((0..input.schema.fields().len()).map(Some)) && schema == input.schema {
         return input;

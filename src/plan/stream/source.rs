@@ -4,36 +4,60 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_empty_array};
 use arrow::compute::concat;
-use arrow::datatypes::{Field, Schema};
-use datafusion::common::DFSchema;
-use datafusion::logical_expr::{Expr, TableScan};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema};
+use datafusion::logical_expr::{Expr, ExprSchemable, TableScan};
+use rillway_udfs::as_field_access;
 
-use super::{Node, Routing, Work, rowwise};
+use super::{Node, Read, Routing, Watermark, Work, rowwise};
 use crate::change::batch;
 use crate::connector::{Changelog, Scan, ScanColumn, ValuesSource};
 use crate::error::Result;
 use crate::format::Usage;
-use crate::operator::{Upsert, evaluate};
-use crate::plan::provider::{Provider, Read};
+use crate::operator::{Project, Upsert, evaluate};
+use crate::plan::provider::{Provider, WideScan};
 
 pub fn table(logical: &TableScan) -> Result<Node> {
     let provider = Provider::of(logical)?;
-    let Read { scan, width, identity } = provider.read(logical.projection.as_deref())?;
+    let WideScan { scan, width, identity } = provider.read(logical.projection.as_deref())?;
     let (schema, changelog) = (scan.schema.clone(), provider.source.changelog());
     let paths = scan.columns.iter().zip(schema.fields()).flat_map(|(column, field)| match column {
         ScanColumn::Physical(_, usage) => paths(field, usage),
         ScanColumn::Metadata(key) => vec![format!("metadata '{key}'")],
     });
-    let label = format!("Scan {}: {}", logical.table_name, paths.collect::<Vec<_>>().join(", "));
-    let work = Work::Read { source: provider.source, scan };
-    let mut node = Node { work, label, schema: schema.clone(), updating: changelog != Changelog::Append, key: None };
+    let read = paths.collect::<Vec<_>>().join(", ");
+    let label = format!("Scan {}: {read}", logical.table_name);
+    let watermark = provider.event_time.map(|event_time| watermark(event_time.watermark, &schema)).transpose()?;
+    let work = Work::Read(Read { table: logical.table_name.to_string(), source: provider.source, scan, watermark });
+    let mut node =
+        Node { work, label, schema: schema.clone(), updating: changelog != Changelog::Append, key: None, state: None };
     if changelog == Changelog::Upsert {
         let (own_schema, key) = (schema.clone(), identity.clone());
+        let state = Some(format!("Upsert of {}, reading {read}", node.rows_by(&key)));
         let inputs = vec![(node, Routing::ByKey(key.clone()))];
         node = Node::operate("Upsert".to_owned(), &schema, inputs, move || Upsert::new(&own_schema, &key));
-        node.key = Some(identity);
+        (node.key, node.state) = (Some(identity), state);
     }
     rowwise::first_columns(node, width)
+}
+
+fn watermark(expr: Expr, scan: &SchemaRef) -> Result<Watermark> {
+    let (scan, mut exprs, mut fields) = (DFSchema::try_from(scan.clone())?, Vec::new(), Vec::new());
+    let expr = expr.transform_down(|part| {
+        if !matches!(part, Expr::Column(_)) && as_field_access(&part).is_none() {
+            return Ok(Transformed::no(part));
+        }
+        let name = exprs.len().to_string();
+        exprs.push(rowwise::physical(&part, &scan)?);
+        fields.push(Arc::new(part.to_field(&scan)?.1.as_ref().clone().with_name(&name)));
+        Ok(Transformed::new(Expr::Column(Column::new_unqualified(name)), true, TreeNodeRecursion::Jump))
+    });
+    let (expr, schema) = (expr?.data, rowwise::nullable(&fields));
+    Ok(Watermark {
+        expr: rowwise::physical(&expr, &DFSchema::try_from(schema.clone())?)?,
+        inputs: Project { exprs, schema },
+    })
 }
 
 /// The dotted names of what is read of a column.
@@ -56,7 +80,14 @@ pub fn values(rows: &[Vec<Expr>], logical: &DFSchema) -> Result<Node> {
         Ok(concat(&cells.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     };
     let columns = schema.fields().iter().enumerate().map(column).collect::<Result<_>>()?;
-    let source = Arc::new(ValuesSource(batch(&schema, columns, rows.len())?));
-    let work = Work::Read { source, scan: Scan { columns: Vec::new(), schema: schema.clone() } };
-    Ok(Node { work, label: format!("Values: {} rows", rows.len()), schema, updating: false, key: None })
+    let values = batch(&schema, columns, rows.len())?;
+    let source = Arc::new(ValuesSource(Box::new(move || Ok(values.clone()))));
+    let columns = (0..schema.fields().len()).map(|at| ScanColumn::Physical(at, Usage::Whole)).collect();
+    let work = Work::Read(Read {
+        table: "VALUES".to_owned(),
+        source,
+        scan: Scan { columns, schema: schema.clone() },
+        watermark: None,
+    });
+    Ok(Node { work, label: format!("Values: {} rows", rows.len()), schema, updating: false, key: None, state: None })
 }

@@ -8,15 +8,15 @@ use arrow::compute::cast;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use fastrand::Rng;
 
-use crate::catalog::{Catalog, Object, Table};
+use crate::catalog::{Catalog, Object, StoredObject, Table};
 use crate::change::{Changes, Op, batch};
 use crate::connector::ScanColumn;
 use crate::error::Result;
-use crate::operator::{Checked, Operator};
-use crate::plan::{Node, Plan, Planner, Routing, Work};
+use crate::operator::{Journal, Operator};
+use crate::plan::{Node, Plan, Planner, Routing};
 use crate::settings::{RuntimeMode, Settings};
 use crate::sql::{self, Statement};
-use crate::state::{Snapshot, key_group};
+use crate::state::{Record, key_group};
 
 /// `t` and `u` retract whole rows, `a` and `b` only append, and `p` has a primary key. None is ever opened.
 const TABLES: &str = "
@@ -31,15 +31,19 @@ const TABLES: &str = "
 pub fn plan(text: &str, mode: RuntimeMode) -> Result<Plan> {
     let kafka = "'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = '127.0.0.1:1', \
                  'scan.startup.mode' = 'earliest-offset'";
-    let catalog = Catalog::default();
+    let mut tables = Vec::new();
     for statement in sql::parse(&TABLES.replace("KAFKA", kafka))? {
         let Statement::CreateTable(create) = statement else { panic!("not a table") };
-        catalog.create(&create.name, false, Object::Table(Arc::new(Table::new(create.definition)?)))?;
+        tables.extend(StoredObject::of(
+            &create.name.to_string(),
+            false,
+            &Object::Table(Arc::new(Table::new(create.definition)?)),
+        ));
     }
-    let planner = Planner::new(&catalog, &Settings::new(mode));
+    let planner = Planner::new(&Catalog::of(&tables)?, &Settings::new(mode));
     match sql::parse(text)?.remove(0) {
         Statement::Select(select) => Ok(planner.select(&select)?.plan),
-        Statement::Insert(insert) => Ok(planner.insert(&insert)?.0),
+        Statement::Insert(inserts) => Ok(planner.insert(&inserts[0])?.0),
         _ => panic!("not a query"),
     }
 }
@@ -64,7 +68,9 @@ pub struct Harness {
 
 /// A node's operator on each worker.
 struct Instance {
-    operators: Vec<Checked>,
+    operators: Vec<Journal>,
+    /// What the checkpoints hold of each.
+    stored: Vec<Vec<u8>>,
     inputs: Vec<Instance>,
 }
 
@@ -87,9 +93,9 @@ impl Harness {
         Harness { root: Instance::new(&plan, 1, None), plan, rng: None, table: BTreeMap::new() }
     }
 
-    /// Takes a snapshot, and restores it into new operators on `workers` workers.
+    /// Takes a checkpoint, and restores it into new operators on `workers` workers.
     pub fn restart(&mut self, workers: usize) {
-        self.root = Instance::new(&self.plan, workers, Some(&self.root));
+        self.root = Instance::new(&self.plan, workers, Some(&mut self.root));
     }
 
     /// How many rows of state all operators hold.
@@ -123,18 +129,38 @@ impl Harness {
 }
 
 impl Instance {
-    fn new(node: &Node, workers: usize, old: Option<&Instance>) -> Self {
-        let mut operators: Vec<_> = (0..workers).filter_map(|_| node.instantiate().unwrap()).collect();
-        let mut snapshot = Snapshot::default();
-        let state = old.iter().flat_map(|old| &old.operators).flat_map(|operator| operator.snapshot().unwrap());
-        state.for_each(|state| snapshot.add(&state).unwrap());
-        for (worker, operator) in operators.iter_mut().enumerate() {
-            snapshot.read(worker, workers, |table, columns| operator.restore(table, columns)).unwrap();
+    fn new(node: &Node, workers: usize, mut old: Option<&mut Instance>) -> Self {
+        let blank = |count| -> Vec<_> {
+            (0..count).filter_map(|_| Some(Journal::new(Box::new(node.instantiate().unwrap()?)))).collect()
+        };
+        let stored = old.as_mut().filter(|_| node.state.is_some()).map_or(Vec::new(), |old| old.checkpoint());
+        let mut operators = blank(stored.len());
+        for (operator, mut bytes) in operators.iter_mut().zip(stored.iter().map(Vec::as_slice)) {
+            while !bytes.is_empty() {
+                operator.load(Record::read(&mut bytes).unwrap()).unwrap();
+            }
+        }
+        if operators.len() != workers {
+            std::mem::replace(&mut operators, blank(workers))
+                .into_iter()
+                .for_each(|old| old.hand_over(&mut operators).unwrap());
         }
         let input = |(index, (input, _)): (usize, &(Node, Routing))| {
-            Instance::new(input, workers, old.map(|old| &old.inputs[index]))
+            Instance::new(input, workers, old.as_mut().map(|old| &mut old.inputs[index]))
         };
-        Instance { operators, inputs: node.inputs().iter().enumerate().map(input).collect() }
+        Instance { operators, stored, inputs: node.inputs().iter().enumerate().map(input).collect() }
+    }
+
+    fn checkpoint(&mut self) -> Vec<Vec<u8>> {
+        self.stored.resize(self.operators.len(), Vec::new());
+        for (operator, stored) in self.operators.iter_mut().zip(&mut self.stored) {
+            let delta = operator.checkpoint().unwrap();
+            if delta.is_snapshot {
+                stored.clear();
+            }
+            delta.records.iter().for_each(|record| record.write(stored).unwrap());
+        }
+        self.stored.clone()
     }
 
     fn state_rows(&self) -> usize {
@@ -170,7 +196,7 @@ impl Instance {
                 queues.iter_mut().zip(sent).for_each(|(queues, queue)| queues.push(queue));
             }
         }
-        let work = |(operator, mut queues): (&mut Checked, Vec<Vec<(usize, Changes)>>)| {
+        let work = |(operator, mut queues): (&mut Journal, Vec<Vec<(usize, Changes)>>)| {
             let mut out = Vec::new();
             while !queues.is_empty() {
                 let queue = rng.as_mut().map_or(0, |rng| rng.usize(..queues.len()));
@@ -187,8 +213,7 @@ impl Instance {
 }
 
 fn read(node: &Node, workers: usize, input: &[Input], rng: &mut Option<Rng>) -> Vec<Vec<Changes>> {
-    let Work::Read { scan, .. } = &node.work else { panic!("not a source") };
-    let table = node.label.trim_start_matches("Scan ").split(':').next().unwrap();
+    let (scan, table) = node.read().map(|read| (&read.scan, read.table.as_str())).unwrap();
     let mut rows: Vec<_> = input.iter().filter(|(name, ..)| *name == table).collect();
     let mut out = vec![Vec::new(); workers];
     while !rows.is_empty() {

@@ -13,6 +13,8 @@ use crate::support::{Client, PATIENCE, Server};
 enum Mode {
     /// A query returns its changelog.
     Streaming,
+    /// The same, across a checkpoint and a change of parallelism halfway through the input.
+    Restored,
     /// A query returns its final table.
     Snapshot,
 }
@@ -20,9 +22,11 @@ enum Mode {
 /// What is wrong with the answers to `case`.
 pub async fn faults(case: &Case, recorded: &Value) -> Vec<String> {
     let streaming_only = case.streaming_only || case.sink.is_some();
-    let modes: &[Mode] = if streaming_only { &[Mode::Streaming] } else { &[Mode::Streaming, Mode::Snapshot] };
+    let has_drills = cfg!(debug_assertions);
+    let modes =
+        [Some(Mode::Streaming), has_drills.then_some(Mode::Restored), (!streaming_only).then_some(Mode::Snapshot)];
     let mut faults = Vec::new();
-    for &mode in modes {
+    for mode in modes.into_iter().flatten() {
         let mut run = Run::start(case, mode).await;
         let found = if case.select.is_empty() {
             Vec::from_iter(run.check_script(recorded).await.err())
@@ -44,10 +48,11 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     async fn start(case: &'a Case, mode: Mode) -> Self {
-        let (topics, server) = (Topics::create(case), Server::start());
+        let drill = if mode == Mode::Restored { "restore" } else { "" };
+        let (topics, server) = (Topics::create(case), Server::start_with(&[], &[("RILLWAY_DRILL", drill)]));
         let client = server.connect().await;
         client.run("SET 'table.sql-dialect' = 'flink'").await;
-        if mode == Mode::Streaming {
+        if mode != Mode::Snapshot {
             client.run("SET 'execution.runtime-mode' = 'streaming'").await;
             client.run("SET 'table.dml-sync' = 'true'").await;
         }
@@ -56,7 +61,7 @@ impl<'a> Run<'a> {
 
     async fn check_script(&mut self, recorded: &Value) -> Result<(), String> {
         let case = self.case;
-        let mut got = self.ask(&case.sql, self.mode == Mode::Streaming && case.sink.is_none()).await;
+        let mut got = self.ask(&case.sql, self.mode != Mode::Snapshot && case.sink.is_none()).await;
         if let (Some(sink), Ok(answer)) = (&case.sink, &mut got) {
             *answer = Answer { types: Vec::new(), rows: self.topics.messages(sink, case.compacted) };
         }
@@ -79,7 +84,7 @@ impl<'a> Run<'a> {
         for expression in &case.select {
             let want = Expected::new(&recorded[expression], &self.topics.prefix);
             let want = if numbered { want.with_offsets() } else { want };
-            let got = self.ask(&format!("SELECT {expression} AS c0{offset}{from}"), self.mode == Mode::Streaming).await;
+            let got = self.ask(&format!("SELECT {expression} AS c0{offset}{from}"), self.mode != Mode::Snapshot).await;
             faults.extend(judge(case, &want, got).err().map(|fault| format!("{expression}: {fault}")));
         }
         faults

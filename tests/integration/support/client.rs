@@ -3,13 +3,14 @@
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio_postgres::error::DbError;
 use tokio_postgres::{AsyncMessage, Config, Error, NoTls, SimpleQueryMessage};
 
 use super::follower::Follower;
-use super::{in_time, row_text};
+use super::{PATIENCE, in_time, row_text};
 
 /// Its own queries, except for [`Self::follow`], use the simple protocol, as psql does.
 pub struct Client {
@@ -52,6 +53,25 @@ impl Client {
         let mut rows = self.rows(sql).await;
         rows.sort();
         rows
+    }
+
+    /// The one row that `sql` returns.
+    pub async fn row(&self, sql: &str) -> String {
+        let rows = self.rows(sql).await;
+        assert_eq!(rows.len(), 1, "{sql}: {rows:?}");
+        rows.concat()
+    }
+
+    /// Waits until the rows of `sql`, sorted, are `expected`.
+    pub async fn awaits(&self, sql: &str, expected: &[&str]) {
+        let start = Instant::now();
+        loop {
+            let rows = self.sorted(sql).await;
+            if rows == expected || start.elapsed() > PATIENCE {
+                return assert_eq!(rows, expected, "{sql}\njobs: {:?}", self.rows("SHOW JOBS").await);
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
     }
 
     /// The error with which the server refuses `sql`.

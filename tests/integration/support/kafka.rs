@@ -5,6 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use futures::executor::block_on;
+use parking_lot::Mutex;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication, TopicResult};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
@@ -15,12 +16,12 @@ use testbroker::{Config, TestBroker};
 use uuid::Uuid;
 
 use super::scratch::ScratchDir;
-use super::{Message, PATIENCE};
+use super::{Message, PATIENCE, Proxy};
 
 pub struct Kafka {
     address: String,
     admin: AdminClient<DefaultClientContext>,
-    _own_broker: Option<(TestBroker, ScratchDir)>,
+    own_broker: Mutex<Option<(TestBroker, Config, ScratchDir)>>,
 }
 
 impl Kafka {
@@ -35,14 +36,39 @@ impl Kafka {
 
     /// A broker for the caller alone, which stops when it is dropped.
     pub fn private() -> Self {
-        let dir = ScratchDir::create();
-        let broker = TestBroker::start(Config::new(dir.path())).expect("the broker starts");
-        Self::at(broker.address().to_string(), Some((broker, dir)))
+        Self::launch(None)
     }
 
-    fn at(address: String, own_broker: Option<(TestBroker, ScratchDir)>) -> Self {
+    /// The same, with every connection going through a proxy.
+    pub fn behind_proxy() -> (Self, Proxy) {
+        let proxy = Proxy::start();
+        (Self::launch(Some(&proxy)), proxy)
+    }
+
+    fn launch(proxy: Option<&Proxy>) -> Self {
+        let dir = ScratchDir::create();
+        let config = Config { advertised_port: proxy.map(Proxy::port), ..Config::new(dir.path()) };
+        let broker = TestBroker::start(config.clone()).expect("the broker starts");
+        let port = broker.address().port();
+        proxy.inspect(|proxy| proxy.lead_to(port));
+        Self::at(
+            format!("127.0.0.1:{}", config.advertised_port.unwrap_or(port)),
+            Some((broker, Config { port, ..config }, dir)),
+        )
+    }
+
+    fn at(address: String, own_broker: Option<(TestBroker, Config, ScratchDir)>) -> Self {
         let admin = client_config(&address, &[]).create().expect("an admin client");
-        Self { address, admin, _own_broker: own_broker }
+        Self { address, admin, own_broker: Mutex::new(own_broker) }
+    }
+
+    /// Stops a private broker, and starts it again once `outage` is done.
+    pub async fn during_outage(&self, outage: impl Future<Output = ()>) {
+        let (broker, config, dir) = self.own_broker.lock().take().expect("a private broker");
+        broker.stop();
+        outage.await;
+        *self.own_broker.lock() =
+            Some((TestBroker::start(config.clone()).expect("the broker starts again"), config, dir));
     }
 
     pub fn address(&self) -> &str {
@@ -80,6 +106,15 @@ impl Kafka {
         consumer.commit(&offsets, CommitMode::Sync).expect("the offset is committed");
     }
 
+    /// A group's offset in partition 0.
+    pub fn committed(&self, group: &str, topic: &str) -> Option<i64> {
+        let consumer: BaseConsumer = client_config(&self.address, &[("group.id", group)]).create().expect("a consumer");
+        let mut offsets = TopicPartitionList::new();
+        offsets.add_partition(topic, 0);
+        let offsets = consumer.committed_offsets(offsets, PATIENCE).expect("the group's offsets");
+        offsets.elements()[0].offset().to_raw().filter(|offset| *offset >= 0)
+    }
+
     /// Creates a topic under a name of its own.
     pub fn topic(&self, partitions: i32) -> String {
         let name = format!("test-{}", Uuid::new_v4().simple());
@@ -114,7 +149,7 @@ impl Kafka {
         messages: impl IntoIterator<Item = impl Into<Message>>,
     ) {
         let producer: BaseProducer<_> = client_config(&self.address, settings)
-            .set("max.in.flight", "1") // a retry must not change the order
+            .set("enable.idempotence", "true") // a retry must not repeat a message, or change the order
             .create_with_context(FirstError::default())
             .expect("a producer");
         for message in messages {

@@ -4,15 +4,19 @@ mod client;
 mod follower;
 mod kafka;
 mod message;
+mod proxy;
 mod scratch;
 mod server;
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use client::{Client, describe};
 pub use kafka::Kafka;
 pub use message::Message;
-pub use server::{Server, rillway};
+pub use proxy::Proxy;
+pub use server::{Server, copy_dir, rillway};
 
 /// How long any one step may take. It is generous, since only a failing test waits that long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -67,4 +71,25 @@ async fn in_time<T>(what: &str, future: impl Future<Output = T>) -> T {
 fn row_text<T: AsRef<str>>(values: impl Iterator<Item = Option<T>>) -> String {
     let values: Vec<_> = values.collect();
     values.iter().map(|value| value.as_ref().map_or("NULL", T::as_ref)).collect::<Vec<_>>().join("|")
+}
+
+/// Every file under `dir`, with its contents. One that is removed meanwhile is left out.
+pub fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut found = BTreeMap::new();
+    for path in std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        found.extend(files(&path));
+        found.extend(std::fs::read(&path).map(|contents| (path, contents)));
+    }
+    found
+}
+
+/// Whether a test that needs `program` can run. In CI it must.
+pub fn is_installed(program: &str) -> bool {
+    let is_there =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(program).exists());
+    assert!(is_there || std::env::var_os("RILLWAY_CI").is_none(), "CI installs {program}");
+    if !is_there {
+        eprintln!("skipped: {program} is not installed");
+    }
+    is_there
 }

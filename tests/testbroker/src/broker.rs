@@ -55,6 +55,10 @@ impl Broker {
         self.groups.close();
     }
 
+    pub fn advertised_port(&self) -> u16 {
+        self.config.advertised_port.unwrap_or(self.address.port())
+    }
+
     pub fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::SeqCst)
     }

@@ -9,6 +9,8 @@ pub struct Config {
     pub dir: PathBuf,
     /// The port on 127.0.0.1; 0 picks a free one.
     pub port: u16,
+    /// The port that clients are told to use, if they are to come through a proxy.
+    pub advertised_port: Option<u16>,
     /// Partitions of a topic created without a count (`num.partitions`).
     pub partitions: i32,
     /// The longest timeout a producer may ask for (`transaction.max.timeout.ms`).
@@ -18,6 +20,6 @@ pub struct Config {
 impl Config {
     /// The default settings, with data under `dir`.
     pub fn new(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), port: 0, partitions: 1, max_transaction_timeout_ms: 900_000 }
+        Self { dir: dir.into(), port: 0, advertised_port: None, partitions: 1, max_transaction_timeout_ms: 900_000 }
     }
 }

@@ -9,7 +9,8 @@ use arrow::datatypes::{DataType, FieldRef};
 use chrono_tz::Tz;
 use datafusion::error::Result;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+    ColumnarValue, Expr, ExpressionPlacement, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    Volatility,
 };
 
 use super::constant::{literal, scalar};
@@ -33,6 +34,9 @@ pub(crate) enum Notation {
     Field(usize),
 }
 
+/// An expression whose text is longer than this goes by a digest of it.
+const LONGEST_NAME: usize = 300;
+
 type Kernel = dyn Fn(&Input) -> Result<ArrayRef> + Send + Sync;
 
 /// A kernel, bound to its types.
@@ -47,6 +51,8 @@ pub(crate) struct Operation {
     field: FieldRef,
     signature: Signature,
     kernel: Box<Kernel>,
+    /// DataFusion spells out every part of an expression whenever it asks for the type of any, which takes cubic time.
+    digest: Option<String>,
 }
 
 impl Operation {
@@ -64,7 +70,7 @@ impl Operation {
         };
         let field = Arc::new(output.field(&name));
         let signature = Signature::variadic_any(Volatility::Immutable);
-        Operation { label, notation, output, zone: None, field, signature, kernel: Box::new(kernel) }
+        Operation { label, notation, output, zone: None, field, signature, kernel: Box::new(kernel), digest: None }
     }
 
     pub fn in_zone(self, zone: Tz) -> Self {
@@ -78,8 +84,19 @@ impl Operation {
         let folded = literals.collect::<Option<Vec<_>>>().and_then(|literals| self.run(&literals, 1).ok());
         match folded {
             Some(ColumnarValue::Scalar(value)) => literal(value, &self.output),
-            _ => ScalarUDF::from(self).call(args),
+            _ => ScalarUDF::from(Operation { digest: self.digest_for(&args), ..self }).call(args),
         }
+    }
+
+    fn digest_for(&self, args: &[Expr]) -> Option<String> {
+        let is_digested = |arg| Operation::of(arg).is_some_and(|(operation, _)| operation.digest.is_some());
+        let name =
+            self.schema_name(args).ok().filter(|name| name.len() > LONGEST_NAME || args.iter().any(is_digested))?;
+        // FNV-1a. Stored state is matched by these names, so the hash must never change.
+        let hash = name
+            .bytes()
+            .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        Some(format!("{}(…{hash:016x})", self.label))
     }
 
     /// The expression that runs this, with no arguments, anew for each batch.
@@ -128,6 +145,9 @@ impl ScalarUDFImpl for Operation {
     }
 
     fn schema_name(&self, args: &[Expr]) -> Result<String> {
+        if let Some(digest) = &self.digest {
+            return Ok(digest.clone());
+        }
         let args: Vec<_> = args.iter().map(|arg| arg.schema_name().to_string()).collect();
         let label = &self.label;
         Ok(match (self.notation, &args[..]) {
@@ -151,6 +171,15 @@ impl ScalarUDFImpl for Operation {
 
     fn return_field_from_args(&self, _: ReturnFieldArgs) -> Result<FieldRef> {
         Ok(Arc::clone(&self.field))
+    }
+
+    /// A row's field is taken out near the scan, so that no filter or join carries the whole row along.
+    fn placement(&self, args: &[ExpressionPlacement]) -> ExpressionPlacement {
+        use ExpressionPlacement::{Column, KeepInPlace, MoveTowardsLeafNodes};
+        match (self.notation, args) {
+            (Notation::Field(_), [Column | MoveTowardsLeafNodes]) => MoveTowardsLeafNodes,
+            _ => KeepInPlace,
+        }
     }
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {

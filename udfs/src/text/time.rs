@@ -50,6 +50,7 @@ pub fn write_timestamp(out: &mut Vec<u8>, value: i64, unit: TimeUnit, separator:
 }
 
 /// Days since 1970, or `None` if there is no such date.
+#[inline]
 pub fn days_from_civil(year: i32, month: u32, day: u32) -> Option<i32> {
     let last_day = match month {
         2 => 28 + u32::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),

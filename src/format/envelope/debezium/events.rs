@@ -12,7 +12,7 @@ use crate::error::{Code, Error, Result};
 use crate::format::DecodeRequest;
 use crate::format::envelope::images::{Image, Images};
 use crate::format::envelope::metadata::{Metadata, MetadataColumn};
-use crate::format::json::read::{Context, Failure, Records};
+use crate::format::json::read::{Context, Records};
 use crate::format::json::syntax::{Cursor, Keys, Node, Pattern, excerpt};
 
 const MEMBERS: [&str; 7] = ["before", "after", "op", "ts_ms", "source", "schema", "payload"];
@@ -108,7 +108,7 @@ impl Events {
     }
 
     /// Turns the event's images into changes, and returns their number.
-    fn apply(&mut self, event: &Event, context: &mut Context) -> Result<usize, Failure> {
+    fn apply(&mut self, event: &Event, context: &mut Context) -> Result<usize> {
         let op = event.members[OP].ok_or_else(|| bad("the Debezium event has no \"op\""))?;
         let after = || event.after.ok_or_else(|| bad("the Debezium event has no \"after\" image"));
         let before = event.before.filter(|image| !image.lacks_key);
@@ -118,14 +118,17 @@ impl Events {
             (b"u", Some(before)) => &[(Op::UpdateBefore, before), (Op::UpdateAfter, after()?)],
             (b"u", None) if is_keyed => &[(Op::UpdateAfter, after()?)],
             (b"d", Some(before)) => &[(Op::Delete, before)],
-            (b"u" | b"d", None) => return Err(no_old_row(is_keyed).into()),
+            (b"u" | b"d", None) => return Err(no_old_row(is_keyed)),
             (b"t", _) => {
-                let error = bad("cannot apply a Debezium truncate event").hint("start reading after this message");
-                return Err(if is_keyed { Failure::Fatal(error) } else { Failure::Skippable(error) });
+                // Under a primary key the message is sound, and to skip it would leave a wrong table.
+                let code = if is_keyed { Code::Unsupported } else { Code::BadData };
+                return Err(code
+                    .with("cannot apply a Debezium truncate event")
+                    .hint("start reading after this message"));
             }
-            _ => return Err(bad(&format!("unknown Debezium operation {}", excerpt(op))).into()),
+            _ => return Err(bad(&format!("unknown Debezium operation {}", excerpt(op)))),
         };
-        Ok(self.images.settle(changes, context)?)
+        self.images.settle(changes, context)
     }
 }
 
@@ -144,7 +147,7 @@ fn no_old_row(is_keyed: bool) -> Error {
 }
 
 impl Records for Events {
-    fn read(&mut self, cursor: &mut Cursor, _row: usize, context: &mut Context) -> Result<usize, Failure> {
+    fn read(&mut self, cursor: &mut Cursor, _row: usize, context: &mut Context) -> Result<usize> {
         let mut event = Event::default();
         self.read_members(cursor, false, &mut event, context)?;
         // A payload that came first has waited for its schema.

@@ -12,8 +12,8 @@ use super::collection::{List, Map};
 use super::fixed::Fixed;
 use super::row::NestedRow;
 use crate::error::{Code, Error, Result};
-use crate::format::Usage;
 use crate::format::json::syntax::{Cursor, Number, excerpt, write_compact};
+use crate::format::{Tolerated, Usage};
 
 pub struct Column {
     pub values: Values,
@@ -142,13 +142,14 @@ impl Column {
 
     #[cold]
     fn reject(&self, value: &[u8], context: &mut Context) -> Result<()> {
+        let error =
+            || Code::BadData.with(format!("cannot read {} as {} for column {}", excerpt(value), self.of, self.path));
         if context.options.ignore_parse_errors {
             context.nulled_fields += 1;
+            context.fault.get_or_insert_with(|| Tolerated::Nulled(error()));
             return Ok(());
         }
-        Err(Code::BadData
-            .with(format!("cannot read {} as {} for column {}", excerpt(value), self.of, self.path))
-            .hint(context.options.advice("read such fields as NULL", "ignore-parse-errors", "true")))
+        Err(error().hint(context.options.advice("read such fields as NULL", "ignore-parse-errors", "true")))
     }
 
     #[cold]

@@ -7,12 +7,12 @@ use super::row::Row;
 use crate::change::Op;
 use crate::error::{Code, Error, Result};
 use crate::format::json::syntax::Cursor;
-use crate::format::{Decoded, Decoder};
+use crate::format::{Decoded, Decoder, Tolerated};
 
 /// What a format makes of a message's objects.
 pub trait Records: Send {
     /// Reads the object whose brace was just peeked at into the rows from `row` on, and returns their number.
-    fn read(&mut self, cursor: &mut Cursor, row: usize, context: &mut Context) -> Result<usize, Failure>;
+    fn read(&mut self, cursor: &mut Cursor, row: usize, context: &mut Context) -> Result<usize>;
 
     /// Forgets all but the first `rows` rows, and whatever a failed read left behind.
     fn truncate(&mut self, rows: usize);
@@ -20,25 +20,9 @@ pub trait Records: Send {
     fn finish(&mut self, rows: usize) -> Result<(Vec<ArrayRef>, Option<Vec<Op>>)>;
 }
 
-pub enum Failure {
-    /// `ignore-parse-errors` drops the message.
-    Skippable(Error),
-    /// The message is sound, and to drop it would leave a wrong table.
-    Fatal(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error.code {
-            Code::BadData | Code::LimitExceeded => Failure::Skippable(error),
-            _ => Failure::Fatal(error),
-        }
-    }
-}
-
 impl Records for Row {
     #[inline]
-    fn read(&mut self, cursor: &mut Cursor, row: usize, context: &mut Context) -> Result<usize, Failure> {
+    fn read(&mut self, cursor: &mut Cursor, row: usize, context: &mut Context) -> Result<usize> {
         Row::read(self, cursor, row, context)?;
         Ok(1)
     }
@@ -71,7 +55,7 @@ impl<R: Records> MessageDecoder<R> {
         MessageDecoder { records, context, progress: Progress::default(), skipped_messages: 0 }
     }
 
-    fn read_message(&mut self, message: &[u8]) -> Result<(), Failure> {
+    fn read_message(&mut self, message: &[u8]) -> Result<()> {
         let text = match message {
             // A schema registry's prefix, or a byte order mark.
             [0, _, _, _, _, text @ ..] | [0xef, 0xbb, 0xbf, text @ ..] => text,
@@ -96,9 +80,9 @@ impl<R: Records> MessageDecoder<R> {
     }
 
     #[inline]
-    fn read_object(&mut self, cursor: &mut Cursor) -> Result<(), Failure> {
+    fn read_object(&mut self, cursor: &mut Cursor) -> Result<()> {
         if cursor.peek() != b'{' {
-            return Err(cursor.expected("an object").into());
+            return Err(cursor.expected("an object"));
         }
         self.progress.rows += self.records.read(cursor, self.progress.rows, &mut self.context)?;
         self.progress.nulled_fields = self.context.nulled_fields;
@@ -106,14 +90,17 @@ impl<R: Records> MessageDecoder<R> {
     }
 
     #[cold]
-    fn recover(&mut self, failure: Failure, before_message: Progress) -> Result<()> {
+    fn recover(&mut self, error: Error, before_message: Progress) -> Result<()> {
         let options = &self.context.options;
-        let outcome = match failure {
-            Failure::Skippable(_) if options.ignore_parse_errors => Ok(()),
-            Failure::Skippable(error) if error.hint.is_none() => {
+        let outcome = match error.is_bad_message() {
+            true if options.ignore_parse_errors => {
+                self.context.fault = Some(Tolerated::Skipped(error));
+                Ok(())
+            }
+            true if error.hint.is_none() => {
                 Err(error.hint(options.advice("skip such messages", "ignore-parse-errors", "true")))
             }
-            Failure::Skippable(error) | Failure::Fatal(error) => Err(error),
+            _ => Err(error),
         };
         // Flink has emitted the objects before the fault by the time it skips the rest.
         match outcome {
@@ -145,11 +132,15 @@ impl<R: Records> Decoder for MessageDecoder<R> {
     fn decode(&mut self, message: Option<&[u8]>) -> Result<usize> {
         let before = self.progress;
         if let Some(message @ [_, ..]) = message
-            && let Err(failure) = self.read_message(message)
+            && let Err(error) = self.read_message(message)
         {
-            self.recover(failure, before)?;
+            self.recover(error, before)?;
         }
         Ok(self.progress.rows - before.rows)
+    }
+
+    fn take_fault(&mut self) -> Option<Tolerated> {
+        self.context.fault.take()
     }
 
     fn finish(&mut self) -> Result<Decoded> {

@@ -14,7 +14,7 @@ mod time;
 
 pub use column::{Column, Values};
 pub use fixed::Spelling;
-pub use message::{Failure, MessageDecoder, Records};
+pub use message::{MessageDecoder, Records};
 use rillway_udfs::Type;
 pub use row::Row;
 pub use time::NANOS_PER_DAY;
@@ -22,6 +22,7 @@ pub use time::NANOS_PER_DAY;
 use super::find_type;
 use super::options::JsonOptions;
 use super::syntax::{Fractions, Pattern};
+use crate::format::Tolerated;
 
 /// What all the columns of a decoder share.
 pub struct Context {
@@ -30,6 +31,8 @@ pub struct Context {
     /// Texts that a producer sends in place of a value that it does not know.
     pub placeholders: &'static [Pattern],
     pub nulled_fields: u64,
+    /// In the message at hand.
+    fault: Option<Tolerated>,
     pub scratch: Vec<u8>,
 }
 
@@ -38,6 +41,13 @@ impl Context {
     pub fn new(options: &JsonOptions, columns: &[(String, Type)]) -> Self {
         let has_decimal = columns.iter().any(|(_, of)| find_type(of, &|of| matches!(of, Type::Decimal(..))).is_some());
         let fractions = if has_decimal { Fractions::BigDecimal } else { Fractions::Double };
-        Context { options: options.clone(), fractions, placeholders: &[], nulled_fields: 0, scratch: Vec::new() }
+        Context {
+            options: options.clone(),
+            fractions,
+            placeholders: &[],
+            nulled_fields: 0,
+            fault: None,
+            scratch: Vec::new(),
+        }
     }
 }

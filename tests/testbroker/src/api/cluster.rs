@@ -33,7 +33,7 @@ pub fn metadata(context: &Context, request: MetadataRequest) -> MetadataResponse
     let node = MetadataResponseBroker::default()
         .with_node_id(NODE_ID)
         .with_host(text(broker.address.ip().to_string()))
-        .with_port(broker.address.port().into());
+        .with_port(broker.advertised_port().into());
     MetadataResponse::default()
         .with_brokers(vec![node])
         .with_cluster_id(Some(text("testbroker")))
@@ -75,7 +75,7 @@ fn describe(topic: &Topic) -> MetadataResponseTopic {
 
 pub fn find_coordinator(context: &Context, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
     let address = context.broker.address;
-    let (host, port) = (text(address.ip().to_string()), address.port().into());
+    let (host, port) = (text(address.ip().to_string()), context.broker.advertised_port().into());
     let response = FindCoordinatorResponse::default();
     if context.version < 4 {
         return response.with_node_id(NODE_ID).with_host(host).with_port(port);

@@ -1,0 +1,49 @@
+//! A table or a view as it is stored: as the SQL that made it, which every later release must read anyway.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Object, Table};
+use crate::error::{Code, Result};
+use crate::options::OptionMap;
+use crate::sql::{self, Statement, TableDefinition};
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredObject {
+    pub name: String,
+    pub is_temporary: bool,
+    sql: String,
+    /// A table's, which `ALTER TABLE` may have changed since.
+    options: OptionMap,
+}
+
+impl StoredObject {
+    /// `None` for one of the server's own tables.
+    pub fn of(name: &str, is_temporary: bool, object: &Object) -> Option<StoredObject> {
+        let (sql, options) = match object {
+            Object::Table(table) => (table.text.clone(), table.options.clone()),
+            Object::View(view) => (view.text.clone(), OptionMap::new()),
+            Object::System(_) => return None,
+        };
+        Some(StoredObject { name: name.to_owned(), is_temporary, sql, options })
+    }
+
+    pub fn revive(&self) -> Result<Object> {
+        match sql::parse(&self.sql).map_err(|error| error.without_place())?.pop() {
+            Some(Statement::CreateTable(create)) => Ok(Object::Table(Arc::new(Table::new(TableDefinition {
+                options: self.options.clone(),
+                ..create.definition
+            })?))),
+            Some(Statement::CreateView(create)) => Ok(Object::View(Arc::new(create.definition))),
+            _ => Err(Code::Damaged.with(format!("what is stored of \"{}\" is neither a table nor a view", self.name))),
+        }
+    }
+}
+
+/// Leaves out the definition, which may hold secrets.
+impl std::fmt::Debug for StoredObject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}

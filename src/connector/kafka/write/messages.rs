@@ -1,0 +1,50 @@
+//! Messages that are encoded and ready to send. Checkpoints store them as a batch with these columns' names.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, AsArray, Int32Array, LargeBinaryArray, RecordBatch, StringArray, TimestampMillisecondArray,
+};
+
+use crate::error::{Code, Result};
+
+/// A column that is absent, or NULL in a row, leaves the choice to the table or to Kafka.
+pub struct Messages {
+    pub values: LargeBinaryArray,
+    pub keys: Option<LargeBinaryArray>,
+    pub topics: Option<StringArray>,
+    pub partitions: Option<Int32Array>,
+    pub timestamps: Option<TimestampMillisecondArray>,
+    /// Maps from text to bytes.
+    pub headers: Option<ArrayRef>,
+}
+
+impl Messages {
+    pub fn of(values: LargeBinaryArray) -> Self {
+        Messages { values, keys: None, topics: None, partitions: None, timestamps: None, headers: None }
+    }
+
+    pub fn into_batch(self) -> Result<RecordBatch> {
+        let columns: [(&str, Option<ArrayRef>); 6] = [
+            ("value", Some(Arc::new(self.values))),
+            ("key", self.keys.map(|column| Arc::new(column) as _)),
+            ("topic", self.topics.map(|column| Arc::new(column) as _)),
+            ("partition", self.partitions.map(|column| Arc::new(column) as _)),
+            ("timestamp", self.timestamps.map(|column| Arc::new(column) as _)),
+            ("headers", self.headers),
+        ];
+        Ok(RecordBatch::try_from_iter(columns.into_iter().filter_map(|(name, column)| Some((name, column?))))?)
+    }
+
+    pub fn from_batch(batch: &RecordBatch) -> Result<Self> {
+        let column = |name| batch.column_by_name(name);
+        Ok(Messages {
+            values: column("value").ok_or_else(|| Code::Internal.with("messages have no values"))?.as_binary().clone(),
+            keys: column("key").map(|column| column.as_binary().clone()),
+            topics: column("topic").map(|column| column.as_string().clone()),
+            partitions: column("partition").map(|column| column.as_primitive().clone()),
+            timestamps: column("timestamp").map(|column| column.as_primitive().clone()),
+            headers: column("headers").cloned(),
+        })
+    }
+}
