@@ -11,6 +11,8 @@ use crate::sql::{self, Statement};
 
 /// How many characters of a line are shown on each side of an error.
 const CONTEXT: usize = 100;
+/// A line with one of these is not shown, since errors end up in logs.
+const SECRETS: [&str; 7] = ["auth", "credential", "jaas", "password", "secret", "ssl", "token"];
 
 /// Executes the statements in order, and then waits for the jobs.
 pub async fn run(file: &Path, engine: &Engine) -> Result<()> {
@@ -51,6 +53,8 @@ async fn apply(file: &Path, engine: &Engine, check: impl Fn(&Statement, &Session
     let text = std::fs::read_to_string(file);
     let text = text.map_err(|cause| Code::External.with(format!("cannot read {}: {cause}", file.display())))?;
     let text = text.trim_start_matches('\u{feff}');
+    // Where lines end in a bare carriage return, the first comment would run to the end.
+    let text = &if text.contains('\n') { text.to_owned() } else { text.replace('\r', "\n") };
     let statements = sql::parse(text).map_err(|error| locate(error, file, text))?;
     if let Some(Statement::BeginSet(_)) = statements.last() {
         return Err(Code::Syntax.with(format!("a statement set in {} has no END", file.display())));
@@ -77,8 +81,12 @@ pub async fn execute(statement: Statement, session: &mut Session) -> Result<()> 
 fn locate(error: Error, file: &Path, text: &str) -> Error {
     let Some(place) = error.place else { return error };
     let (line, column) = (text.lines().nth(place.line as usize - 1).unwrap_or_default(), place.column as usize - 1);
+    let cause = error.detail.iter().map(|detail| format!("{detail}\n")).collect::<String>();
+    let at = format!("{cause}at {}:{}:{}", file.display(), place.line, place.column);
+    if SECRETS.iter().any(|word| line.to_lowercase().contains(word)) {
+        return error.detail(at);
+    }
     let line: String = line.chars().take(column + CONTEXT).skip(column.saturating_sub(CONTEXT)).collect();
     let indent: String = line.chars().take(column.min(CONTEXT)).map(|c| if c == '\t' { c } else { ' ' }).collect();
-    let cause = error.detail.iter().map(|detail| format!("{detail}\n")).collect::<String>();
-    error.detail(format!("{cause}at {}:{}:{}\n{line}\n{indent}^", file.display(), place.line, place.column))
+    error.detail(format!("{at}\n{line}\n{indent}^"))
 }

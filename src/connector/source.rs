@@ -98,6 +98,8 @@ impl ReadContext {
 pub struct Split {
     pub topic: String,
     pub partition: i32,
+    /// Of the cluster in which the offsets count, if it has one.
+    pub cluster_id: Option<String>,
     pub next: i64,
     pub end: i64,
     /// The latest that its rows have given, in milliseconds. Whoever drives the reader keeps it.

@@ -27,8 +27,14 @@ impl Source for ValuesSource {
     fn open(&self, scan: &Scan, context: &ReadContext, stored: Option<&[Split]>) -> Result<Vec<Box<dyn Reader>>> {
         let position = |column: &ScanColumn| if let ScanColumn::Physical(at, _) = column { Some(*at) } else { None };
         let rows = self.0()?.project(&scan.columns.iter().filter_map(position).collect::<Vec<_>>())?;
-        let mut split =
-            Split { topic: NAME.to_owned(), partition: 0, next: 0, end: rows.num_rows() as i64, watermark: None };
+        let mut split = Split {
+            topic: NAME.to_owned(),
+            partition: 0,
+            cluster_id: None,
+            next: 0,
+            end: rows.num_rows() as i64,
+            watermark: None,
+        };
         if let Some([stored]) = stored {
             split.end = split.end.min(stored.end);
             split.next = split.end.min(stored.next);

@@ -17,6 +17,8 @@ use crate::sql::{self, ColumnDefinition, ColumnKind, Insert};
 /// A table to be written. Its rows hold the stored columns, and then the metadata.
 pub struct Target {
     pub name: String,
+    /// Of the statement that writes it.
+    pub digest: String,
     pub sink: Arc<dyn Sink>,
     pub primary_key: Option<Vec<usize>>,
     metadata: Vec<String>,
@@ -79,7 +81,14 @@ impl Planner {
             }
             exprs.push(if sink.takes_text() { binder.cast(value, &Type::STRING)? } else { value }.alias(column));
         }
-        let target = Target { name, sink, primary_key: table.layout.primary_key.clone(), metadata, required };
+        let target = Target {
+            name,
+            digest: insert.digest(),
+            sink,
+            primary_key: table.layout.primary_key.clone(),
+            metadata,
+            required,
+        };
         Ok((LogicalPlanBuilder::from(query).project(exprs)?.build()?, target))
     }
 }
@@ -132,7 +141,14 @@ fn fill_order(slots: &[Slot], listed: &[Ident]) -> Result<Vec<usize>> {
 impl Target {
     /// One that no table describes.
     pub fn unchecked(name: &str, sink: Arc<dyn Sink>) -> Self {
-        Target { name: name.to_owned(), sink, primary_key: None, metadata: Vec::new(), required: Vec::new() }
+        Target {
+            name: name.to_owned(),
+            digest: String::new(),
+            sink,
+            primary_key: None,
+            metadata: Vec::new(),
+            required: Vec::new(),
+        }
     }
 
     /// It may wait on the network.

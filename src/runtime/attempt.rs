@@ -90,8 +90,12 @@ impl Attempt {
     pub async fn run(self, mut wishes: Wishes, at_end: Ending) -> Result<Outcome> {
         let Attempt { pipeline, status, assignments, coordinator } = self;
         let control = Arc::new(Control::new(pipeline.reads().len(), pipeline.workers, at_end));
-        let has_ended = coordinator.as_ref().is_some_and(Coordinator::has_ended).then_some(Ending::Complete);
-        has_ended.or(*wishes.borrow()).into_iter().for_each(|ending| control.finish(ending));
+        coordinator
+            .as_ref()
+            .and_then(Coordinator::ended)
+            .or(*wishes.borrow())
+            .into_iter()
+            .for_each(|ending| control.finish(ending));
         let execution = Execution::start(&pipeline, assignments, &control, &status)?;
         let work = async {
             let checkpoint = match coordinator {

@@ -17,30 +17,17 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Each after its inputs. Sources and operators with state are numbered in this order.
-    fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.outputs.iter().flat_map(|(root, _)| root.nodes())
-    }
-
+    /// Sources are numbered in this order.
     pub fn reads(&self) -> Vec<&Read> {
-        self.nodes().filter_map(Node::read).collect()
+        self.outputs.iter().flat_map(|(root, _)| root.reads()).collect()
     }
 
     pub fn sources(&self) -> Vec<Arc<dyn Source>> {
         self.reads().iter().map(|read| read.source.clone()).collect()
     }
 
+    /// Operators with state are numbered in this order.
     pub fn stateful(&self) -> Vec<&Node> {
-        self.nodes().filter(|node| node.state.is_some()).collect()
-    }
-
-    /// For each operator with state, a text that is the same in another query only if the state fits there.
-    pub fn state_names(&self) -> Vec<String> {
-        let name = |node: &Node| {
-            let sources: Vec<_> =
-                node.nodes().into_iter().filter_map(Node::read).map(|read| read.source.name()).collect();
-            format!("{}, over {}", node.state.as_deref().unwrap_or_default(), sources.join(" and "))
-        };
-        self.stateful().into_iter().map(name).collect()
+        self.outputs.iter().flat_map(|(root, _)| root.nodes()).filter(|node| node.state.is_some()).collect()
     }
 }

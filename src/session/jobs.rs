@@ -65,7 +65,7 @@ impl Session {
                 self.skipping(&format!("job {} has run this INSERT, and is {}", job.id, job.state()));
                 return job_id(&job);
             }
-            Some(job) => job.resume(Some((definition, script_key))).await.map(|()| job)?,
+            Some(job) => job.resume(definition, Some(name).zip(script_key)).await.map(|()| job)?,
             None => {
                 self.start(NewJob {
                     name,
@@ -132,7 +132,7 @@ impl Session {
         let mut definition = job.definition();
         definition.objects.iter_mut().for_each(|object| self.catalog.refresh(object));
         definition.settings.extend(self.settings.of_job().remove_entry(PARALLELISM));
-        tokio::spawn(async move { job.resume(Some((definition, job.script_key()))).await }).await?
+        tokio::spawn(async move { job.resume(definition, None).await }).await?
     }
 }
 

@@ -17,13 +17,8 @@ pub struct Rerun {
     keys: BTreeSet<String>,
 }
 
-/// The statements without their comments and layout.
 pub fn key(inserts: &[Insert]) -> String {
-    let spell = |insert: &Insert| {
-        let columns: Vec<_> = insert.columns.iter().map(ToString::to_string).collect();
-        format!("{} {:?} ({}) {};", insert.table, insert.options, columns.join(", "), insert.query)
-    };
-    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(inserts.iter().map(spell).collect::<String>().as_bytes()))
+    inserts.iter().map(Insert::digest).collect()
 }
 
 impl Rerun {

@@ -112,6 +112,14 @@ impl Store {
         self.objects.put(&self.path(name), payload).await.map(drop).map_err(|cause| self.failure("write", name, cause))
     }
 
+    /// Tells the system that a file will not be read soon, so that the next one takes its place in the page cache.
+    pub fn evict(&self, _name: &str) {
+        #[cfg(target_os = "linux")]
+        if let Some(Ok(file)) = self.local.as_ref().map(|local| std::fs::File::open(local.join(_name))) {
+            let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
+        }
+    }
+
     pub async fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
         self.write(name, &[seal_json(value)?]).await
     }

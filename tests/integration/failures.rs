@@ -117,3 +117,25 @@ async fn each_partition_shows_its_watermark() {
     client.awaits("SELECT `partition`, `offset`, lag, watermark FROM sys.partitions", &expected).await;
     assert_eq!(client.rows("SHOW TABLES FROM sys").await, ["jobs", "partitions", "rejected"]);
 }
+
+#[tokio::test]
+async fn a_message_that_is_too_large_never_blocks_a_job() {
+    let server = Server::start();
+    let (kafka, client) = set_up(&server).await;
+    kafka.send("in", ["x".repeat(2000)]);
+    let small = "'properties.max.request.size' = '1000'";
+    client
+        .run(&format!(
+            "INSERT INTO copies SELECT * FROM t /*+ OPTIONS('scan.dead-letter.topic' = 'counts', {small}) */"
+        ))
+        .await;
+    eventually(async || {
+        kafka.read("counts").iter().any(|letter| letter.headers.last().unwrap().0 == "rillway.truncated")
+    })
+    .await;
+
+    client.run(&format!("CREATE TABLE texts (s STRING) WITH ({}, {small})", kafka.json("copies"))).await;
+    let job = client.row(&format!("INSERT INTO texts VALUES ('{}')", "x".repeat(1000))).await;
+    client.awaits("SELECT error LIKE '%too large%' FROM sys.jobs", &["NULL", "t"]).await;
+    client.row(&format!("STOP JOB '{job}' WITH SAVEPOINT")).await;
+}

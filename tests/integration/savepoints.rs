@@ -73,3 +73,35 @@ async fn a_set_with_a_failed_piece_runs_none_of_them() {
         assert!(client.rows("SHOW JOBS").await.is_empty());
     }
 }
+
+#[tokio::test]
+async fn a_statement_that_is_added_starts_afresh_beside_the_old() {
+    let server = Server::start();
+    let (kafka, client) = set_up(&server).await;
+    let job = client.row(COUNT).await;
+    client.awaits("SELECT rows_in FROM sys.jobs", &["4"]).await;
+    // A savepoint that cannot be written costs nothing, even after a drain.
+    let savepoints = server.data_dir().join("savepoints");
+    std::fs::remove_dir(&savepoints).and_then(|()| std::fs::write(&savepoints, "")).unwrap();
+    client.error(&format!("STOP JOB '{job}' WITH SAVEPOINT WITH DRAIN")).await;
+    std::fs::remove_file(&savepoints).unwrap();
+    let path = client.row(&format!("STOP JOB '{job}' WITH SAVEPOINT")).await;
+
+    client.run(&format!("SET 'execution.savepoint.path' = '{path}'")).await;
+    client.run(&format!("BEGIN STATEMENT SET; INSERT INTO copies SELECT * FROM t; {COUNT}; END")).await;
+    kafka.send("in", ids(4..5));
+    client.awaits("SELECT COUNT(*) FROM copies UNION ALL SELECT n FROM counts", &["2", "3", "5"]).await;
+}
+
+#[tokio::test]
+async fn a_filter_on_a_changelog_may_not_change_under_state() {
+    let server = Server::start();
+    let (_kafka, client) = set_up(&server).await;
+    let query = |least| {
+        format!("INSERT INTO counts SELECT 9, SUM(n) FROM (SELECT COUNT(*) AS n FROM t GROUP BY id) WHERE n > {least}")
+    };
+    let job = client.row(&query(0)).await;
+    let path = client.row(&format!("STOP JOB '{job}' WITH SAVEPOINT")).await;
+    let error = client.error(&format!("SET 'execution.savepoint.path' = '{path}'; {}", query(1))).await;
+    assert!(error.message().contains("after Filter"), "{error}");
+}

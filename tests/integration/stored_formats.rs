@@ -28,22 +28,23 @@ fn customer(op: &str, id: i32, city: &str) -> String {
     format!(r#"{{"op":"{op}","before":{{"id":{id}}},"after":{{"id":{id},"city":"{city}"}}}}"#)
 }
 
-fn broker() -> Kafka {
+fn broker(largest_note: &str) -> Kafka {
     let kafka = Kafka::private();
-    TOPICS.into_iter().for_each(|topic| kafka.create_topic(topic, 1));
+    TOPICS[..4].iter().for_each(|topic| kafka.create_topic(topic, 1));
+    kafka.create_topic_with("notes", 1, &[("max.message.bytes", largest_note)]);
     kafka
 }
 
 /// Leaves two failed jobs, since a running one would look for this test's broker wherever it is opened.
 async fn store(server: &mut Server) {
-    let (kafka, client) = (broker(), server.connect().await);
+    let (kafka, client) = (broker("1000"), server.connect().await);
     let changelog = kafka.json("customers").replace("'json'", "'debezium-json'");
     let definitions = [
         format!("TABLE orders (customer INT, amount DECIMAL(6, 2), tags MAP<STRING, STRING>) WITH ({})", kafka.json("orders")),
         format!("TABLE customers (id INT PRIMARY KEY NOT ENFORCED, city STRING) WITH ({changelog})"),
         format!("TABLE totals (city STRING PRIMARY KEY NOT ENFORCED, amount DECIMAL(38, 2), top DECIMAL(6, 2), buyers BIGINT) WITH ({})", kafka.upsert("totals")),
         format!("TABLE latest (city STRING PRIMARY KEY NOT ENFORCED, id INT, seen TIMESTAMP(3)) WITH ({})", kafka.upsert("latest")),
-        format!("TABLE notes (note STRING) WITH ({}, 'properties.max.request.size' = '1000')", kafka.json("notes")),
+        format!("TABLE notes (note STRING) WITH ({})", kafka.json("notes")),
         "VIEW by_city AS SELECT city, SUM(amount), MAX(amount), COUNT(DISTINCT id) FROM orders JOIN customers ON customer = id \
          WHERE tags['via'] = 'web' GROUP BY city".to_owned(),
     ];
@@ -60,7 +61,7 @@ async fn store(server: &mut Server) {
 }
 
 async fn open(dir: &Path) {
-    let (kafka, server) = (broker(), Server::start_in(copy_dir(dir), &[], &[]));
+    let (kafka, server) = (broker("9000"), Server::start_in(copy_dir(dir), &[], &[]));
     let client = server.connect().await;
     assert_eq!(client.rows("SHOW TABLES").await, ["by_city", "customers", "latest", "notes", "orders", "totals"]);
     // What the jobs have read is not here, so all that they know of it comes from their state.
@@ -69,7 +70,7 @@ async fn open(dir: &Path) {
     for table in TOPICS {
         client.run(&format!("ALTER TABLE {table} SET ('properties.bootstrap.servers' = '{}')", kafka.address())).await;
     }
-    client.run("ALTER TABLE notes RESET ('properties.max.request.size'); SET 'parallelism.default' = '3'").await;
+    client.run("SET 'parallelism.default' = '3'").await;
     for job in client.rows("SELECT id FROM sys.jobs").await {
         client.run(&format!("RESUME JOB '{job}'")).await;
     }

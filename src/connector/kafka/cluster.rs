@@ -148,6 +148,11 @@ impl Cluster {
         })
     }
 
+    /// Known once the cluster has answered any question.
+    pub fn id(&self) -> Option<String> {
+        self.consumer.client().fetch_cluster_id(Duration::ZERO)
+    }
+
     pub fn partitions(&self, topics: &[String]) -> Result<Vec<Partition>> {
         let mut partitions = Vec::new();
         for topic in topics {

@@ -184,6 +184,15 @@ impl Properties {
         })
     }
 
+    /// How many bytes of key, value and headers fit in one request, beside Kafka's own.
+    pub fn message_room(&self) -> usize {
+        self.producer
+            .get("message.max.bytes")
+            .and_then(|bytes| bytes.parse::<usize>().ok())
+            .unwrap_or(usize::MAX)
+            .saturating_sub(128)
+    }
+
     pub fn is_idempotent(&self) -> bool {
         is_idempotent(&self.producer)
     }

@@ -20,6 +20,8 @@ pub struct Node {
     pub key: Option<Vec<usize>>,
     /// If it keeps anything between epochs: a description that changes whenever that would not fit.
     pub state: Option<String>,
+    /// Whether its label holds a condition that rows must meet.
+    pub selects: bool,
 }
 
 pub enum Work {
@@ -70,7 +72,15 @@ impl Node {
     ) -> Node {
         let updating = inputs.iter().any(|(input, _)| input.updating);
         let build: Build = Box::new(move || Ok(Box::new(build()?)));
-        Node { work: Work::Operate { build, inputs }, label, schema: schema.clone(), updating, key: None, state: None }
+        Node {
+            work: Work::Operate { build, inputs },
+            label,
+            schema: schema.clone(),
+            updating,
+            key: None,
+            state: None,
+            selects: false,
+        }
     }
 
     pub fn inputs(&self) -> &[(Node, Routing)] {
@@ -93,6 +103,22 @@ impl Node {
     /// This one and all below it, each after its inputs.
     pub fn nodes(&self) -> Vec<&Node> {
         self.inputs().iter().flat_map(|(input, _)| input.nodes()).chain([self]).collect()
+    }
+
+    /// The sources below it, from left to right.
+    pub fn reads(&self) -> Vec<&Read> {
+        self.nodes().into_iter().filter_map(Node::read).collect()
+    }
+
+    /// If it has state: a text that is the same in another query only if the state fits there.
+    ///
+    /// Conditions on a changelog below it count. Were one changed, a row could be retracted that was never let in.
+    pub fn state_name(&self) -> Option<String> {
+        let (state, sources) = (self.state.as_ref()?, self.reads().into_iter().map(|read| read.source.name()));
+        let below = self.inputs().iter().flat_map(|(input, _)| input.nodes());
+        let conditions: String =
+            below.filter(|node| node.updating && node.selects).map(|node| format!(", after {}", node.label)).collect();
+        Some(format!("{state}, over {}{conditions}", sources.collect::<Vec<_>>().join(" and ")))
     }
 
     /// Its columns and a key among them, as a description of state.

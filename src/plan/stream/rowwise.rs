@@ -79,7 +79,7 @@ pub fn filter(input: Node, schema: &DFSchema, condition: &Expr) -> Result<Node> 
         vec![(input, Routing::Local)],
         move || Ok(filter.clone()),
     );
-    first_columns(Node { key, ..node }, schema.fields().len())
+    first_columns(Node { key, selects: true, ..node }, schema.fields().len())
 }
 
 pub fn first_columns(input: Node, width: usize) -> Result<Node> {

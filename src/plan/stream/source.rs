@@ -30,8 +30,15 @@ pub fn table(logical: &TableScan) -> Result<Node> {
     let label = format!("Scan {}: {read}", logical.table_name);
     let watermark = provider.event_time.map(|event_time| watermark(event_time.watermark, &schema)).transpose()?;
     let work = Work::Read(Read { table: logical.table_name.to_string(), source: provider.source, scan, watermark });
-    let mut node =
-        Node { work, label, schema: schema.clone(), updating: changelog != Changelog::Append, key: None, state: None };
+    let mut node = Node {
+        work,
+        label,
+        schema: schema.clone(),
+        updating: changelog != Changelog::Append,
+        key: None,
+        state: None,
+        selects: false,
+    };
     if changelog == Changelog::Upsert {
         let (own_schema, key) = (schema.clone(), identity.clone());
         let state = Some(format!("Upsert of {}, reading {read}", node.rows_by(&key)));
@@ -89,5 +96,13 @@ pub fn values(rows: &[Vec<Expr>], logical: &DFSchema) -> Result<Node> {
         scan: Scan { columns, schema: schema.clone() },
         watermark: None,
     });
-    Ok(Node { work, label: format!("Values: {} rows", rows.len()), schema, updating: false, key: None, state: None })
+    Ok(Node {
+        work,
+        label: format!("Values: {} rows", rows.len()),
+        schema,
+        updating: false,
+        key: None,
+        state: None,
+        selects: false,
+    })
 }

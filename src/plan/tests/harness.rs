@@ -58,7 +58,7 @@ pub fn text_rows(rows: &RecordBatch) -> Vec<String> {
 }
 
 pub struct Harness {
-    plan: Node,
+    pub plan: Node,
     root: Instance,
     /// If set, it deals input out to workers in random batches, and interleaves what they send.
     pub rng: Option<Rng>,

@@ -1,6 +1,6 @@
 //! What the planner makes of a statement, and what it refuses.
 
-use super::harness::plan;
+use super::harness::{Harness, plan};
 use crate::error::{Code, Place};
 use crate::settings::RuntimeMode::{Automatic, Streaming};
 
@@ -80,4 +80,21 @@ fn a_few_lines_cannot_ask_for_a_vast_plan() {
         (0..40).map(doubled).collect::<Vec<_>>().join(", ")
     );
     assert_eq!(plan(&query, Automatic).err().unwrap().code, Code::LimitExceeded);
+}
+
+#[test]
+fn a_joins_state_outlives_a_new_filter_or_order_of_columns() {
+    let state = |query: &str| {
+        let root = Harness::new(&query.replace("both", "n JOIN a ON id = v")).plan;
+        root.nodes().into_iter().filter_map(|node| node.state_name()).collect::<Vec<_>>()
+    };
+    let edits = [
+        "SELECT k, r.x FROM both",
+        "SELECT r.x, k FROM both WHERE r.x > 5",
+        "SELECT r.x, k FROM both WHERE r.inner_row.z > 5",
+        "SELECT r.x, r.x + 1, k FROM both WHERE r.x <> CHAR_LENGTH(k)",
+    ];
+    for edited in edits {
+        assert_eq!(state(edited), state("SELECT r.x, k FROM both"), "{edited}");
+    }
 }

@@ -85,8 +85,8 @@ impl Coordinator {
         (self.folder.clone(), self.latest.borrow().clone())
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.latest.borrow().has_ended
+    pub fn ended(&self) -> Option<Ending> {
+        self.latest.borrow().ended
     }
 
     /// Returns the last checkpoint, once its output is published.
@@ -171,7 +171,9 @@ impl Coordinator {
     async fn commit(&mut self, round: Round, workers: usize) -> Result<()> {
         let mut manifest = Manifest { counts: self.counts, ..self.latest.borrow().clone() };
         manifest.counts += round.counts;
-        manifest.has_ended = matches!(round.barrier, Some(Barrier::Last(Ending::Complete | Ending::Drained)));
+        if let Some(Barrier::Last(ending @ (Ending::Complete | Ending::Drained))) = round.barrier {
+            manifest.ended = Some(ending);
+        }
         manifest.sources.iter_mut().for_each(|source| source.splits.clear());
         let mut packer = Packer::new(&self.folder.data, || self.folder.new_file_name(), Some(&self.status));
         for part in round.parts {

@@ -6,25 +6,34 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::connector::{Counts, Split};
-use crate::error::{Code, Error, Result};
 use crate::runtime::Pipeline;
+use crate::runtime::flow::Ending;
 use crate::runtime::status::CheckpointSummary;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
     pub number: u64,
     pub taken_at: i64,
-    /// The job reads no more. All that is left is to publish.
-    pub has_ended: bool,
+    /// If the job reads no more, so that all that is left is to publish: how it ended.
+    pub ended: Option<Ending>,
     pub counts: Counts,
+    pub statements: Vec<StatementName>,
     pub sources: Vec<SourceState>,
     pub operators: Vec<OperatorState>,
     /// By sink.
     pub outboxes: Outboxes,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StatementName {
+    pub sink: String,
+    pub digest: String,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SourceState {
+    /// By its place in [`Manifest::statements`].
+    pub statement: usize,
     pub name: String,
     /// In order. Empty before the source is first opened.
     pub splits: Vec<Split>,
@@ -32,6 +41,7 @@ pub struct SourceState {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OperatorState {
+    pub statement: usize,
     pub name: String,
     /// For each worker that there was: a snapshot, and the input since.
     pub chains: Vec<Vec<Segment>>,
@@ -82,45 +92,18 @@ impl SourceState {
 
 impl Manifest {
     pub fn blank(pipeline: &Pipeline) -> Manifest {
-        Manifest {
-            sources: pipeline
-                .sources()
-                .iter()
-                .map(|source| SourceState { name: source.name(), splits: Vec::new() })
-                .collect(),
-            operators: pipeline
-                .state_names()
-                .into_iter()
-                .map(|name| OperatorState { name, chains: Vec::new() })
-                .collect(),
-            ..Manifest::default()
+        let mut manifest = Manifest::default();
+        for (statement, (root, target)) in pipeline.outputs.iter().enumerate() {
+            manifest.statements.push(StatementName { sink: target.name.clone(), digest: target.digest.clone() });
+            manifest.sources.extend(root.reads().iter().map(|read| SourceState {
+                statement,
+                name: read.source.name(),
+                splits: Vec::new(),
+            }));
+            let names = root.nodes().into_iter().filter_map(|node| node.state_name());
+            manifest.operators.extend(names.map(|name| OperatorState { statement, name, chains: Vec::new() }));
         }
-    }
-
-    /// The same checkpoint in the order of `pipeline`, whose query may have been edited since.
-    pub fn fitted_to(mut self, pipeline: &Pipeline) -> Result<Manifest> {
-        let Manifest { mut sources, mut operators, .. } = Manifest::blank(pipeline);
-        for source in &mut sources {
-            if let Some(found) = self.sources.iter().position(|stored| stored.name == source.name) {
-                *source = self.sources.remove(found);
-            }
-        }
-        if let Some(source) = self.sources.first() {
-            return Err(misfit(format!("it has offsets in {}, which the query does not read as often", source.name)));
-        }
-        let mut new = None;
-        for operator in &mut operators {
-            match self.operators.iter().position(|stored| stored.name == operator.name) {
-                Some(found) => *operator = self.operators.remove(found),
-                None => new = new.or(Some(operator.name.clone())),
-            }
-        }
-        match (self.operators.first().map(|operator| &operator.name), new) {
-            (None, None) => Ok(Manifest { sources, operators, ..self }),
-            (Some(old), Some(new)) => Err(misfit(format!("it has the operator [{old}], where the query has [{new}]"))),
-            (Some(old), None) => Err(misfit(format!("it has the operator [{old}], which the query lacks"))),
-            (None, Some(new)) => Err(misfit(format!("it lacks the query's operator [{new}]"))),
-        }
+        manifest
     }
 
     fn state(&self) -> impl Iterator<Item = &Segment> {
@@ -139,10 +122,4 @@ impl Manifest {
             state_bytes: self.state().map(Segment::bytes).sum(),
         }
     }
-}
-
-fn misfit(why: String) -> Error {
-    Code::InvalidQuery.with(format!("the stored state does not fit the query: {why}")).hint(
-        "filters and output columns may change, but not the keys, aggregates or stored columns of an operator with state",
-    )
 }

@@ -21,6 +21,7 @@
 //! and the marker lets only one of them publish each chunk.
 
 mod coordinator;
+mod fit;
 mod folder;
 mod manifest;
 mod publish;

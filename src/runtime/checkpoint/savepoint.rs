@@ -13,7 +13,12 @@ const MANIFEST: &str = "manifest";
 
 /// All the output of `checkpoint` must be published.
 pub async fn write_savepoint(checkpoint: Manifest, folder: &Folder, savepoint: &Store) -> Result<()> {
-    let mut manifest = Manifest { sources: checkpoint.sources, operators: checkpoint.operators, ..Manifest::default() };
+    let mut manifest = Manifest {
+        statements: checkpoint.statements,
+        sources: checkpoint.sources,
+        operators: checkpoint.operators,
+        ..Manifest::default()
+    };
     // The query that starts from it says where it ends.
     manifest.sources.iter_mut().flat_map(|source| &mut source.splits).for_each(|split| split.end = Split::UNBOUNDED);
     copy_state(&mut manifest, &folder.data, Packer::new(savepoint, || Uuid::new_v4().simple().to_string(), None))

@@ -43,6 +43,7 @@ impl<'a> Packer<'a> {
         self.segments.push(sealed);
         if self.bytes >= FULL_BYTES as u64 {
             self.flush().await?;
+            self.store.evict(&segment.file);
         }
         Ok(segment)
     }

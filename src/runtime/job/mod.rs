@@ -147,6 +147,17 @@ impl Job {
         phases.wait_for(|phase| !phase.is_active()).await.map_or_else(|_| self.phase(), |phase| phase.clone())
     }
 
+    /// As [`Job::settled`], but it does not wait for a disk that cannot take the news.
+    async fn stopped(&self) -> Result<Phase> {
+        loop {
+            match (tokio::time::timeout(supervisor::PATIENCE, self.settled()).await, self.status.trouble()) {
+                (Ok(phase), _) => return Ok(phase),
+                (Err(_), Some(trouble)) => return Err(trouble.hint("the job ends once that is mended")),
+                (Err(_), None) => {}
+            }
+        }
+    }
+
     /// Waits for it to reach the end of its input.
     pub async fn finish(&self) -> Result<()> {
         match self.settled().await {
@@ -156,8 +167,8 @@ impl Job {
         }
     }
 
-    /// Goes on from the last checkpoint. An `edit` gives it another definition, and another key if it is a script's.
-    pub async fn resume(self: &Arc<Self>, edit: Option<(Definition, Option<String>)>) -> Result<()> {
+    /// Goes on from the last checkpoint, under a `definition` that may be new. A script also gives a name and its key.
+    pub async fn resume(self: &Arc<Self>, definition: Definition, script: Option<(String, String)>) -> Result<()> {
         let _turn = self.turn.lock().await;
         if self.phase().is_active() || self.phase().is_over() {
             return Err(Code::WrongState.with(format!(
@@ -167,8 +178,11 @@ impl Job {
             )));
         }
         let mut record = self.record.lock().clone();
-        if let Some((definition, key)) = edit.filter(|(definition, _)| *definition != record.definition) {
-            (record.definition, record.script_key) = (definition.clone(), key);
+        if let Some((name, key)) = script {
+            (record.name, record.script_key) = (name, Some(key));
+        }
+        if definition != record.definition {
+            record.definition = definition.clone();
             let pipeline = blocking(move || definition.plan()).await?;
             supervisor::check_checkpoints_are_on(&pipeline)?;
             super::checkpoint::Folder::latest_in(&self.checkpoints()).await?.fitted_to(&pipeline)?;
@@ -192,14 +206,18 @@ impl Job {
             );
         }
         if before.is_active() {
-            self.stop.send_replace(stop);
+            // An earlier request may be waiting for its savepoint.
+            self.stop.send_modify(|earlier| match earlier {
+                Some(Stop::Cancel { savepoint: wanted, .. }) => *wanted |= savepoint,
+                _ => *earlier = stop,
+            });
             drop(turn);
-            return self.settled().await.failure().map_or(Ok(None), Err);
+            return self.stopped().await?.failure().map_or(Ok(None), Err);
         }
         if !before.is_over() && !self.is_taken_over() {
             supervisor::launch(self, None, stop);
         }
-        match self.settled().await.failure() {
+        match self.stopped().await?.failure() {
             Some(error) if savepoint => Err(error),
             Some(error) => self.end(Phase::Canceled).await.map(|()| Some(error)),
             None => Ok(None),
@@ -224,7 +242,7 @@ impl Job {
     /// Stores how the job has ended, before anything else learns of it.
     async fn end(&self, phase: Phase) -> Result<()> {
         let record = self.record.lock().ended(&phase, self.status.counters.get());
-        self.status.persist(|| self.store(record.clone())).await?;
+        self.store(record).await?;
         crate::drill::step("ended");
         if phase.is_over() {
             *self.pipeline.lock() = None;

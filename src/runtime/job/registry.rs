@@ -48,7 +48,7 @@ impl Jobs {
     /// Starts those that were running when the server last stopped.
     pub async fn resume_all(&self) -> Result<()> {
         for job in self.list().iter().filter(|job| matches!(job.phase(), Phase::Suspended)) {
-            job.resume(None).await?;
+            job.resume(job.definition(), None).await?;
         }
         let jobs = self.clone();
         tokio::spawn(async move {

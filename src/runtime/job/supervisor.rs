@@ -16,7 +16,7 @@ use crate::runtime::{Pipeline, Task, blocking, rehearsal};
 /// How long a job that is told to stop may take: while it is retrying something, and at all. A container is killed 30
 /// seconds after it is asked to stop.
 const PATIENCE_IN_TROUBLE: Duration = Duration::from_secs(8);
-const PATIENCE: Duration = Duration::from_secs(25);
+pub const PATIENCE: Duration = Duration::from_secs(25);
 const PATIENCE_FOR_SAVEPOINT: Duration = Duration::from_mins(10);
 
 /// Runs the job with its `first` attempt, or else from its last checkpoint. With a `stop` it reads nothing.
@@ -143,9 +143,10 @@ async fn conclude(job: &Job, outcome: Result<Phase>) {
     if let Some(losses) = job.status.counters.get().describe_losses() {
         tracing::warn!(job = id, name, "{losses}");
     }
-    // After damage nothing is written, and the server's next start tries again.
-    let is_kept = matches!(phase, Phase::Suspended) || phase.failure().is_some_and(|error| error.code == Code::Damaged);
-    if is_kept || job.end(phase.clone()).await.is_err() {
-        job.phase.send_replace(phase);
+    match &phase {
+        Phase::Finished | Phase::Canceled => drop(job.status.persist(|| job.end(phase.clone())).await),
+        // A failure that cannot be stored comes again at the next start. After damage, nothing is written at all.
+        Phase::Failed(error) if error.code != Code::Damaged && job.end(phase.clone()).await.is_ok() => {}
+        _ => drop(job.phase.send_replace(phase)),
     }
 }

@@ -6,9 +6,10 @@ use arrow::array::{BinaryBuilder, LargeBinaryBuilder, StringBuilder};
 use arrow::buffer::OffsetBuffer;
 
 use crate::change::Changes;
+use crate::connector::kafka::KafkaTable;
 use crate::connector::kafka::metadata::Metadata;
 use crate::connector::kafka::native::Message;
-use crate::connector::kafka::write::Messages;
+use crate::connector::kafka::write::{HEADER_OVERHEAD, Messages};
 use crate::connector::{Reading, Split};
 use crate::error::{Error, Result};
 use crate::format::Tolerated;
@@ -38,6 +39,25 @@ impl Suspect {
         }
     }
 
+    fn bytes(&self) -> usize {
+        let length = |bytes: &Option<Vec<u8>>| bytes.as_ref().map_or(0, Vec::len);
+        let headers = self.headers.iter().map(|(name, value)| name.len() + length(value) + HEADER_OVERHEAD);
+        length(&self.key) + length(&self.value) + headers.sum::<usize>()
+    }
+
+    /// A message that only just fitted its own topic must not stop the job. Its value goes first, and then the rest.
+    fn cut_to(&mut self, room: usize, own_headers: usize) {
+        if self.bytes() > room {
+            self.headers.push(("rillway.truncated".to_owned(), Some(b"true".to_vec())));
+            let excess = self.bytes() - room;
+            self.value.iter_mut().for_each(|value| value.truncate(value.len().saturating_sub(excess)));
+        }
+        if self.bytes() > room {
+            self.key = None;
+            self.headers.drain(..own_headers);
+        }
+    }
+
     pub fn at(offset: i64) -> Self {
         Suspect { offset, ..Suspect::default() }
     }
@@ -46,11 +66,13 @@ impl Suspect {
 pub struct Faults {
     /// If the table has a topic for them.
     letters: Option<Vec<Suspect>>,
+    /// For one letter, in bytes.
+    room: usize,
 }
 
 impl Faults {
-    pub fn new(has_dead_letter_topic: bool) -> Self {
-        Faults { letters: has_dead_letter_topic.then(Vec::new) }
+    pub fn new(table: &KafkaTable) -> Self {
+        Faults { letters: table.dead_letter_topic.as_ref().map(|_| Vec::new()), room: table.properties.message_room() }
     }
 
     pub fn keeps_letters(&self) -> bool {
@@ -89,7 +111,9 @@ impl Faults {
             ("rillway.offset", Some(message.offset.to_string())),
             ("rillway.timestamp", message.timestamp.map(|millis| millis.to_string())),
         ];
+        let own_headers = message.headers.len();
         message.headers.extend(origin.map(|(name, value)| (name.to_owned(), value.map(String::into_bytes))));
+        message.cut_to(self.room, own_headers);
         letters.push(message);
     }
 

@@ -109,7 +109,14 @@ impl Discovery {
         for (next, (topic, partition)) in self.cluster.known_offsets(&found, Offset::Beginning)?.into_iter().zip(found)
         {
             self.known.insert((topic.clone(), partition));
-            deal(Split { topic, partition, next, end: Split::UNBOUNDED, watermark: None });
+            deal(Split {
+                topic,
+                partition,
+                cluster_id: self.cluster.id(),
+                next,
+                end: Split::UNBOUNDED,
+                watermark: None,
+            });
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::faults::Faults;
 use super::rows::RowBuilder;
 use crate::connector::kafka::KafkaTable;
 use crate::connector::kafka::cluster::Cluster;
@@ -41,7 +42,7 @@ impl KafkaReader {
     ) -> Result<Self> {
         Ok(KafkaReader {
             table: table.clone(),
-            rows: RowBuilder::new(&table.message, scan, table.dead_letter_topic.is_some())?,
+            rows: RowBuilder::new(&table.message, scan, Faults::new(table))?,
             fetcher: None,
             splits: Vec::new(),
             inbox,

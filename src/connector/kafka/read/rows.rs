@@ -56,7 +56,7 @@ fn request(part: &Part) -> DecodeRequest {
 }
 
 impl RowBuilder {
-    pub fn new(layout: &MessageLayout, scan: &Scan, has_dead_letter_topic: bool) -> Result<Self> {
+    pub fn new(layout: &MessageLayout, scan: &Scan, faults: Faults) -> Result<Self> {
         let (mut value, mut key) = (request(&layout.value), layout.key.as_ref().map(request));
         let in_value = |column: &usize| layout.value.position(*column);
         value.primary_key = layout.table.primary_key.as_ref().map(|key| key.iter().filter_map(in_value).collect());
@@ -107,7 +107,7 @@ impl RowBuilder {
                 Keys { decoder, key_rows, value_rows, decoded_keys: 0, decoded_values: 0 }
             }),
             tombstones_delete: layout.tombstones_delete,
-            faults: Faults::new(has_dead_letter_topic),
+            faults,
             splits: Vec::new(),
             bytes: 0,
         })

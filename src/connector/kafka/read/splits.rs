@@ -25,6 +25,18 @@ pub fn resolve(
     context: &ReadContext,
     stored: Option<&[Split]>,
 ) -> Result<Vec<Split>> {
+    let cluster_id = cluster.id();
+    if let Some((then, now)) = stored
+        .and_then(|stored| stored.first()?.cluster_id.as_ref())
+        .zip(cluster_id.as_ref())
+        .filter(|(then, now)| then != now)
+    {
+        let message =
+            format!("the stored offsets are of the Kafka cluster {then}, and {} is {now}", table.properties.servers);
+        return Err(Code::WrongState
+            .with(message)
+            .hint("offsets do not carry over: start a new job, from a timestamp or from a group's offsets"));
+    }
     let is_bounded = |split: &Split| table.bound.is_some() && split.end != Split::UNBOUNDED;
     if let Some(stored) = stored.filter(|stored| stored.iter().all(is_bounded)) {
         return Ok(stored.to_vec());
@@ -48,7 +60,9 @@ pub fn resolve(
         stored.into_iter().flatten().map(|split| ((split.topic.clone(), split.partition), split)).collect();
     let split = |((id, next), end): ((&Partition, i64), i64)| match stored.remove(id) {
         Some(stored) => Split { end, ..stored.clone() },
-        None => Split { topic: id.0.clone(), partition: id.1, next, end, watermark: None },
+        None => {
+            Split { topic: id.0.clone(), partition: id.1, cluster_id: cluster_id.clone(), next, end, watermark: None }
+        }
     };
     let splits = partitions.iter().zip(starts).zip(ends).map(split).collect();
     match stored.into_keys().min() {

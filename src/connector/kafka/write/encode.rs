@@ -67,7 +67,16 @@ impl Encode {
         messages.partitions = self.partitions.as_ref().map(|fixed| {
             Int32Array::from_iter_values((0..changes.len()).map(|row| fixed[topics.as_ref().map_or(0, |of| of[row])]))
         });
-        Ok(messages)
+        // Once a checkpoint holds a message, the job cannot get past it.
+        match (messages.largest(), self.table.properties.message_room()) {
+            (bytes, room) if bytes > room => Err(Code::LimitExceeded
+                .with(format!(
+                    "a message of {bytes} bytes is too large for topic {}: the limit is {room}",
+                    self.table.topics.join(";")
+                ))
+                .hint("raise 'properties.max.request.size', and the topic's max.message.bytes")),
+            _ => Ok(messages),
+        }
     }
 
     /// Which of the table's topics each row goes to.

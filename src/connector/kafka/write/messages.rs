@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, AsArray, Int32Array, LargeBinaryArray, RecordBatch, StringArray, TimestampMillisecondArray,
+    Array, ArrayRef, AsArray, Int32Array, LargeBinaryArray, RecordBatch, StringArray, TimestampMillisecondArray,
 };
 
+use rillway_udfs::map::Entries;
+
 use crate::error::{Code, Result};
+
+/// The most that the lengths of a header's name and value take.
+pub const HEADER_OVERHEAD: usize = 8;
 
 /// A column that is absent, or NULL in a row, leaves the choice to the table or to Kafka.
 pub struct Messages {
@@ -22,6 +27,27 @@ pub struct Messages {
 impl Messages {
     pub fn of(values: LargeBinaryArray) -> Self {
         Messages { values, keys: None, topics: None, partitions: None, timestamps: None, headers: None }
+    }
+
+    /// The bytes of the largest, or a few more.
+    pub fn largest(&self) -> usize {
+        let length = |offsets: &[i32], entry: usize| (offsets[entry + 1] - offsets[entry]) as usize;
+        let headers = self.headers.as_ref().map(|maps| Entries::of(maps));
+        let size = |row: usize| {
+            let of_headers = headers.iter().flat_map(|all| {
+                let (names, values) =
+                    (all.keys.as_string::<i32>().value_offsets(), all.values.as_binary::<i32>().value_offsets());
+                (all.offsets[row] as usize..all.offsets[row + 1] as usize)
+                    .map(move |entry| length(names, entry) + length(values, entry) + HEADER_OVERHEAD)
+            });
+            self.keys
+                .iter()
+                .chain([&self.values])
+                .map(|column| column.value_length(row) as usize)
+                .chain(of_headers)
+                .sum()
+        };
+        (0..self.values.len()).map(size).max().unwrap_or(0)
     }
 
     pub fn into_batch(self) -> Result<RecordBatch> {

@@ -9,7 +9,7 @@ mod transaction;
 use std::sync::Arc;
 
 use encode::Encode;
-pub use messages::Messages;
+pub use messages::{HEADER_OVERHEAD, Messages};
 use produce::Produce;
 use transaction::Transaction;
 

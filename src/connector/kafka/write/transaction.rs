@@ -29,7 +29,7 @@ impl Transaction {
         config.set("transactional.id", format!("{}-{id}", sink.table.transactional_id_prefix));
         config.remove("delivery.timeout.ms"); // The transaction's own timeout takes its place.
         let mut produce = Produce::connect(sink, &config)?;
-        produce.patience = PATIENCE;
+        produce.patience = TIMEOUT;
         // Asked before it has a connection, librdkafka looks for the coordinator only half a second later.
         sink.topics().iter().try_for_each(|topic| produce.await_topic(topic).map(drop))?;
         step("start transactions", produce.producer.init_transactions(PATIENCE))?;
