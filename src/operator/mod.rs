@@ -3,6 +3,7 @@
 mod aggregate;
 mod checked;
 mod consolidate;
+mod expand;
 mod filter;
 mod join;
 mod journal;
@@ -10,7 +11,9 @@ mod limit;
 mod materialize;
 mod pin;
 mod project;
+mod top;
 mod union;
+mod unnest;
 mod upsert;
 
 pub use aggregate::{Aggregate, AggregateCall, AggregateKind};
@@ -18,14 +21,17 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 pub use checked::Checked;
 pub use consolidate::Consolidate;
+pub use expand::Expand;
 pub use filter::Filter;
-pub use join::{Condition, Join, JoinInput, JoinSpec};
+pub use join::{Alone, Condition, Join, JoinInput, JoinSpec};
 pub use journal::{Delta, Journal};
 pub use limit::Limit;
 pub use materialize::Materialize;
 pub use pin::Pin;
 pub use project::{Project, evaluate};
+pub use top::{Ranking, Top, TopSpec};
 pub use union::Union;
+pub use unnest::Unnest;
 pub use upsert::Upsert;
 
 use crate::change::{BATCH_ROWS, Changes, Op, batch};

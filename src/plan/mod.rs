@@ -8,6 +8,7 @@ mod logical;
 mod nested;
 mod provider;
 mod stream;
+mod subquery;
 #[cfg(test)]
 mod tests;
 
@@ -35,7 +36,10 @@ use crate::sql::ast::ObjectName;
 use crate::sql::{Insert, Select};
 
 /// DataFusion's rules that hold on a changelog too, and lead only to operators that we have.
-const STREAMING_RULES: [&str; 15] = [
+const STREAMING_RULES: [&str; 18] = [
+    "rewrite_set_comparison",
+    "decorrelate_predicate_subquery",
+    "scalar_subquery_to_join",
     "optimize_unions",
     "simplify_expressions",
     "replace_distinct_aggregate",
@@ -195,8 +199,13 @@ impl Planner {
         let mut rules = Optimizer::new().rules;
         rules.retain(|rule| STREAMING_RULES.contains(&rule.name()));
         debug_assert_eq!(rules.len(), STREAMING_RULES.len());
-        let state = SessionStateBuilder::new().with_config(self.config()).with_optimizer_rules(rules).build();
-        stream::lower(&nested::push_down(state.optimize(logical)?)?)
+        let mut config = self.config();
+        config.options_mut().optimizer.enable_physical_uncorrelated_scalar_subquery = false;
+        let state = SessionStateBuilder::new().with_config(config).with_optimizer_rules(rules).build();
+        let optimised = state.optimize(&subquery::with_single_values(logical.clone(), self.environment)?)?;
+        let plain = subquery::without_null_aware_joins(optimised)?;
+        let plain = if plain.transformed { state.optimize(&plain.data)? } else { plain.data };
+        stream::lower(&nested::push_down(plain)?)
     }
 }
 

@@ -32,20 +32,26 @@ fn rewrite(plan: LogicalPlan, wanted: Vec<Usage>) -> Result<LogicalPlan> {
     let schemas: Vec<&DFSchema> = plan.inputs().iter().map(|input| input.schema().as_ref()).collect();
     let width = schemas.iter().map(|schema| schema.fields().len()).sum();
     let mut needs = Needs { schemas, columns: vec![UNUSED; width] };
-    let passes_columns_on = match &plan {
-        LogicalPlan::Filter(_) | LogicalPlan::Limit(_) | LogicalPlan::Sort(_) | LogicalPlan::SubqueryAlias(_) => true,
-        LogicalPlan::Join(join) => {
-            matches!(join.join_type, JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full)
+    // How many of the node's first columns are its inputs' first columns.
+    let passed_on = match &plan {
+        LogicalPlan::Filter(_) | LogicalPlan::Limit(_) | LogicalPlan::Sort(_) | LogicalPlan::SubqueryAlias(_) => {
+            Some(width)
         }
-        _ => false,
+        LogicalPlan::Window(_) => Some(width),
+        LogicalPlan::Join(join) => match join.join_type {
+            JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full => Some(width),
+            JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark => Some(join.left.schema().fields().len()),
+            _ => None,
+        },
+        _ => None,
     };
     match &plan {
         LogicalPlan::Projection(projection) => {
             projection.expr.iter().zip(wanted).try_for_each(|(expr, usage)| needs.note(expr, usage))?;
         }
         LogicalPlan::Aggregate(_) => needs.note_all(&plan)?,
-        _ if passes_columns_on => {
-            needs.columns = wanted;
+        _ if let Some(count) = passed_on => {
+            needs.columns.splice(..count, wanted.into_iter().take(count));
             needs.note_all(&plan)?;
         }
         _ => needs.columns.fill(Usage::Whole),

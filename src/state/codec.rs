@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, NullArray};
+use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Schema};
 use arrow::row::{RowConverter, RowParser, Rows, SortField};
 
@@ -17,7 +18,11 @@ pub struct RowCodec {
 
 impl RowCodec {
     pub fn new(types: impl IntoIterator<Item = DataType>) -> Result<Self> {
-        let mut fields: Vec<_> = types.into_iter().map(SortField::new).collect();
+        Self::sorted(types.into_iter().map(|of| (of, SortOptions::default())))
+    }
+
+    pub fn sorted(columns: impl Iterator<Item = (DataType, SortOptions)>) -> Result<Self> {
+        let mut fields: Vec<_> = columns.map(|(of, options)| SortField::new_with_options(of, options)).collect();
         let columns = fields.len();
         if columns == 0 {
             fields.push(SortField::new(DataType::Null));

@@ -1,7 +1,7 @@
 //! Flink's types, casts and built-in functions, for DataFusion.
 //!
 //! A SQL planner hands each expression node to a [`Binder`], children first. The binder checks the node by Flink's
-//! rules and returns a DataFusion expression that needs no further coercion. Comparisons, logic, CASE and the four
+//! rules and returns a DataFusion expression that needs no further coercion. Comparisons, logic, CASE and the
 //! basic aggregates stay DataFusion's own, so that its optimiser sees through them. Whatever DataFusion would answer
 //! differently becomes one kind of UDF, which holds the types that it was bound to and a closure over whole arrays.
 //!
@@ -9,7 +9,7 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `function`, `aggregate` | Built-in functions: a table of declarations for each family |
+//! | `function`, `aggregate`, `rank`, `unnest` | Built-in functions: a table of declarations for each family |
 //! | `operator` | Arithmetic, comparison, CASE, LIKE, and access to parts of a value |
 //! | `cast`, `literal` | CAST and TRY_CAST; literals from their text |
 //! | `kernel` | The UDF, and the loops that read operands and build results |
@@ -37,10 +37,12 @@ mod kernel;
 mod literal;
 pub mod map;
 mod operator;
+mod rank;
 #[cfg(test)]
 mod tests;
 pub mod text;
 pub mod types;
+mod unnest;
 mod value;
 
 pub use aggregate::is_aggregate;
@@ -50,4 +52,5 @@ pub use error::{Fault, FaultKind};
 pub use function::{check_is_built, function_names};
 pub use literal::{interval_literal, number_literal, typed_literal};
 pub use operator::as_field_access;
+pub use rank::is_ranking;
 pub use types::Type;

@@ -7,7 +7,9 @@ use arrow::datatypes::{
     ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Decimal256Type, Float64Type, Int64Type,
 };
 
-use super::ordered::{Distinct, Extreme, RetractableExtreme};
+use super::arrivals::Arrivals;
+use super::ordered::{Counted, Distinct, Extreme};
+use super::variance::Moments;
 use super::{AggregateCall, AggregateKind};
 use crate::error::{Code, Error, Result};
 
@@ -43,21 +45,22 @@ pub fn create(
     result: &DataType,
     updating: bool,
 ) -> Result<Box<dyn Accumulator>> {
-    let greatest = call.kind == AggregateKind::Max;
+    use AggregateKind::*;
+    let Some(argument) = argument else { return Ok(count()) };
     let plain: Box<dyn Accumulator> = match (call.kind, result) {
-        (AggregateKind::Count, _) => count(),
-        (AggregateKind::Sum, DataType::Int64) => Sum::<Int64Type>::boxed(result),
-        (AggregateKind::Sum, DataType::Float64) => Sum::<Float64Type>::boxed(result),
-        (AggregateKind::Sum, DataType::Decimal128(..)) => Sum::<Decimal128Type>::boxed(result),
-        (AggregateKind::Sum, DataType::Decimal256(..)) => Sum::<Decimal256Type>::boxed(result),
-        (AggregateKind::Sum, other) => return Err(Error::unsupported(format!("SUM of {other}"))),
-        _ if updating => return Ok(Box::new(RetractableExtreme::new(result, greatest)?)),
-        _ => return Ok(Box::new(Extreme::new(result, greatest)?)),
+        (Count, _) => count(),
+        (Sum, DataType::Int64) => self::Sum::<Int64Type>::boxed(result),
+        (Sum, DataType::Float64) => self::Sum::<Float64Type>::boxed(result),
+        (Sum, DataType::Decimal128(..)) => self::Sum::<Decimal128Type>::boxed(result),
+        (Sum, DataType::Decimal256(..)) => self::Sum::<Decimal256Type>::boxed(result),
+        (Sum, other) => return Err(Error::unsupported(format!("SUM of {other}"))),
+        (Variance, _) => Box::<Moments>::default(),
+        (Collect, _) => Box::new(Counted::new(argument, Collect, result)?),
+        (Min | Max | First | Last, _) if !updating => return Ok(Box::new(Extreme::new(result, call.kind)?)),
+        (Min | Max, _) => return Ok(Box::new(Counted::new(result, call.kind, result)?)),
+        (First | Last | List, _) => return Ok(Box::new(Arrivals::new(argument, call, result, updating)?)),
     };
-    Ok(match argument {
-        Some(argument) if call.distinct => Box::new(Distinct::new(argument, plain)?),
-        _ => plain,
-    })
+    Ok(if call.distinct { Box::new(Distinct::new(argument, plain)?) } else { plain })
 }
 
 pub fn required(values: Option<&ArrayRef>) -> Result<&ArrayRef> {

@@ -1,7 +1,10 @@
 //! `GROUP BY`: keeps each group's accumulators, and at the end of an epoch emits the groups whose row changed.
 
 mod accumulator;
+mod arrivals;
 mod ordered;
+mod value;
+mod variance;
 
 use std::cmp::Ordering;
 
@@ -22,6 +25,14 @@ pub enum AggregateKind {
     Sum,
     Min,
     Max,
+    First,
+    Last,
+    /// All values in order of arrival, NULLs too.
+    List,
+    /// A map from each value to its count.
+    Collect,
+    /// Of a whole population.
+    Variance,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -109,7 +120,9 @@ impl Operator for Aggregate {
         for (call, accumulator) in &mut self.accumulators {
             let values = call.argument.map(|column| changes.rows.column(column));
             let mut weights = signs.clone();
-            if let Some(nulls) = values.and_then(|values| values.logical_nulls()) {
+            if let Some(nulls) =
+                values.filter(|_| call.kind != AggregateKind::List).and_then(|values| values.logical_nulls())
+            {
                 weights.iter_mut().zip(&nulls).for_each(|(weight, valid)| *weight *= i64::from(valid));
             }
             if let Some(column) = call.filter {

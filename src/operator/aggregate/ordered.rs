@@ -1,83 +1,27 @@
-//! The accumulators that compare values: MIN, MAX and DISTINCT. They work on every type, through arrow-row bytes.
+//! The accumulators that compare values: MIN, MAX, COLLECT and DISTINCT. They work on every type.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, new_null_array};
+use arrow::array::{ArrayRef, Int32Array, Int64Array};
 use arrow::datatypes::DataType;
 
+use super::AggregateKind;
 use super::accumulator::{Accumulator, required, weights_in};
+use super::value::{Value, ValueCodec, offsets};
 use crate::error::Result;
-use crate::state::RowCodec;
 
-const HEAD: usize = 16;
-
-/// A value's bytes, in their order. Most values fit in the head, and so need no allocation and no pointer to follow.
-/// No value's bytes start another's, so the padding of a short head decides no comparison.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Value {
-    head: [u64; 2],
-    tail: Box<[u8]>,
-    head_length: u8,
-}
-
-impl Value {
-    fn new(bytes: &[u8]) -> Self {
-        let (start, tail) = bytes.split_at(bytes.len().min(HEAD));
-        let mut head = [0; HEAD];
-        head[..start.len()].copy_from_slice(start);
-        let head = u128::from_be_bytes(head);
-        Value { head: [(head >> 64) as u64, head as u64], tail: tail.into(), head_length: start.len() as u8 }
-    }
-
-    fn write(&self, out: &mut Vec<u8>) {
-        let head = (u128::from(self.head[0]) << 64 | u128::from(self.head[1])).to_be_bytes();
-        out.extend_from_slice(&head[..self.head_length.into()]);
-        out.extend_from_slice(&self.tail);
-    }
-}
-
-struct ValueCodec {
-    codec: RowCodec,
-    null: Value,
-}
-
-impl ValueCodec {
-    fn new(of: &DataType) -> Result<Self> {
-        let codec = RowCodec::new([of.clone()])?;
-        let null = Value::new(codec.encode(&[new_null_array(of, 1)], 1)?.row(0).data());
-        Ok(ValueCodec { codec, null })
-    }
-
-    /// Calls `visit` with each row that has a weight, and its value.
-    fn each(&self, values: &ArrayRef, weights: &[i64], mut visit: impl FnMut(usize, Value)) -> Result<()> {
-        let encoded = self.codec.encode(std::slice::from_ref(values), values.len())?;
-        let weighted = encoded.iter().enumerate().filter(|(row, _)| weights[*row] != 0);
-        weighted.for_each(|(row, value)| visit(row, Value::new(value.data())));
-        Ok(())
-    }
-
-    fn decode<'a>(&self, values: impl Iterator<Item = Option<&'a Value>>) -> Result<ArrayRef> {
-        let (mut bytes, mut ends) = (Vec::new(), vec![0]);
-        for value in values {
-            value.unwrap_or(&self.null).write(&mut bytes);
-            ends.push(bytes.len());
-        }
-        Ok(self.codec.decode(ends.windows(2).map(|ends| &bytes[ends[0]..ends[1]]))?.remove(0))
-    }
-}
-
-/// MIN or MAX of a stream that only appends.
+/// The least, greatest, first or last value of a stream that only appends.
 pub struct Extreme {
     codec: ValueCodec,
-    greatest: bool,
+    kind: AggregateKind,
     best: Vec<Option<Value>>,
 }
 
 impl Extreme {
-    pub fn new(of: &DataType, greatest: bool) -> Result<Self> {
-        Ok(Extreme { codec: ValueCodec::new(of)?, greatest, best: Vec::new() })
+    pub fn new(of: &DataType, kind: AggregateKind) -> Result<Self> {
+        Ok(Extreme { codec: ValueCodec::new(of)?, kind, best: Vec::new() })
     }
 }
 
@@ -89,7 +33,12 @@ impl Accumulator for Extreme {
     fn update(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64]) -> Result<()> {
         self.codec.each(required(values)?, weights, |row, value| {
             let best = &mut self.best[groups[row] as usize];
-            if best.as_ref().is_none_or(|best| if self.greatest { value > *best } else { value < *best }) {
+            let beats = |best: &Value| match self.kind {
+                AggregateKind::Min => value < *best,
+                AggregateKind::Max => value > *best,
+                kind => kind == AggregateKind::Last,
+            };
+            if best.as_ref().is_none_or(beats) {
                 *best = Some(value);
             }
         })
@@ -151,19 +100,20 @@ impl Multisets {
     }
 }
 
-/// MIN or MAX of an updating stream. Any value may become the best, so all are kept.
-pub struct RetractableExtreme {
+/// COLLECT, or the MIN or MAX of an updating stream, where any value may become the best.
+pub struct Counted {
     values: Multisets,
-    greatest: bool,
+    kind: AggregateKind,
+    result: DataType,
 }
 
-impl RetractableExtreme {
-    pub fn new(of: &DataType, greatest: bool) -> Result<Self> {
-        Ok(RetractableExtreme { values: Multisets::new(of)?, greatest })
+impl Counted {
+    pub fn new(of: &DataType, kind: AggregateKind, result: &DataType) -> Result<Self> {
+        Ok(Counted { values: Multisets::new(of)?, kind, result: result.clone() })
     }
 }
 
-impl Accumulator for RetractableExtreme {
+impl Accumulator for Counted {
     fn resize(&mut self, groups: usize) {
         self.values.counts.resize_with(groups, BTreeMap::new);
     }
@@ -173,10 +123,19 @@ impl Accumulator for RetractableExtreme {
     }
 
     fn evaluate(&self, groups: &[u32]) -> Result<ArrayRef> {
-        self.values.codec.decode(groups.iter().map(|group| {
-            let mut present = self.values.counts[*group as usize].iter().filter(|(_, count)| **count > 0);
-            if self.greatest { present.next_back() } else { present.next() }.map(|(value, _)| value)
-        }))
+        let present = |group: &u32| self.values.counts[*group as usize].iter().filter(|(_, count)| **count > 0);
+        let (groups, codec) = (groups.iter().map(present), &self.values.codec);
+        match self.kind {
+            AggregateKind::Min => codec.decode(groups.map(|mut present| Some(present.next()?.0))),
+            AggregateKind::Max => codec.decode(groups.map(|mut present| Some(present.next_back()?.0))),
+            _ => {
+                let (offsets, entries) = (offsets(groups.clone().map(Iterator::count))?, groups.flatten());
+                let counts = entries.clone().map(|(_, count)| i32::try_from(*count).unwrap_or(i32::MAX));
+                let counts = Arc::new(Int32Array::from_iter_values(counts));
+                let values = codec.decode(entries.map(|(value, _)| Some(value)))?;
+                Ok(rillway_udfs::map::build(&self.result, offsets, values, counts, None)?)
+            }
+        }
     }
 
     fn settle(&mut self, group: u32) -> bool {

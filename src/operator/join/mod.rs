@@ -1,14 +1,19 @@
-//! The inner join: each change is stored, and paired with the other input's stored rows of the same key.
+//! Joins: each change is stored, and paired with the other input's stored rows of the same key.
 
+mod matches;
+mod probe;
 mod side;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, new_null_array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{prep_null_mask_filter, take};
+use arrow::compute::take;
 use arrow::datatypes::{Int64Type, SchemaRef};
 use datafusion::physical_expr::PhysicalExprRef;
+pub use matches::Alone;
+use matches::{Matches, Step};
+use probe::{Pairs, Probe};
 pub use side::JoinInput;
 use side::Side;
 
@@ -23,6 +28,8 @@ type InputColumn = (usize, usize);
 #[derive(Clone)]
 pub struct JoinSpec {
     pub inputs: [JoinInput; 2],
+    pub shows_pairs: bool,
+    pub alone: [Alone; 2],
     pub null_keys_match: bool,
     /// A pair must meet them all. Each is tried only on the pairs that met those before it.
     pub conditions: Vec<Condition>,
@@ -42,39 +49,28 @@ pub struct Join {
     spec: JoinSpec,
     keys: KeyTable,
     sides: [Side; 2],
+    /// For an input whose rows show alone.
+    matches: [Option<Matches>; 2],
     probe: Option<Probe>,
-}
-
-/// A batch that is being paired, and how far that has come.
-struct Probe {
-    input: usize,
-    changes: Changes,
-    keys: Vec<u32>,
-    row: usize,
-    /// In the row's bucket.
-    position: usize,
-    /// Of the stored row at that position.
-    copies_done: usize,
-}
-
-/// Rows of the probing batch, each beside a row in the other input's store.
-struct Pairs {
-    probing: UInt32Array,
-    stored: Vec<u32>,
 }
 
 impl Join {
     pub fn new(spec: &JoinSpec) -> Result<Self> {
         let [left, right] = &spec.inputs;
-        let keys = KeyTable::new(RowCodec::for_columns(&left.schema, &left.key)?);
-        Ok(Join { spec: spec.clone(), keys, sides: [Side::new(left)?, Side::new(right)?], probe: None })
+        Ok(Join {
+            spec: spec.clone(),
+            keys: KeyTable::new(RowCodec::for_columns(&left.schema, &left.key)?),
+            sides: [Side::new(left)?, Side::new(right)?],
+            matches: spec.alone.map(|alone| (alone != Alone::Never).then(Matches::default)),
+            probe: None,
+        })
     }
 
-    /// Returns each row's key slot.
-    fn store(&mut self, input: usize, changes: &Changes, weight: impl Fn(usize) -> i64) -> Result<Vec<u32>> {
+    /// Returns each row's key slot, and its place in the store.
+    fn store(&mut self, input: usize, changes: &Changes, weight: impl Fn(usize) -> i64) -> Result<[Vec<u32>; 2]> {
         let keys = self.keys.intern(&changes.columns(&self.spec.inputs[input].key), changes.len())?;
-        self.sides[input].apply(changes.rows.columns(), &keys, weight)?;
-        Ok(keys)
+        let rows = self.sides[input].apply(changes.rows.columns(), &keys, weight)?;
+        Ok([keys, rows])
     }
 
     fn gather(&self, probe: &Probe, pairs: &Pairs, columns: &[InputColumn]) -> Result<Vec<ArrayRef>> {
@@ -85,90 +81,109 @@ impl Join {
         columns.iter().map(gather).collect()
     }
 
-    fn emit(&self, probe: &Probe, mut pairs: Pairs, out: &mut Output) -> Result<()> {
-        for condition in &self.spec.conditions {
-            let rows = batch(&condition.schema, self.gather(probe, &pairs, &condition.columns)?, pairs.stored.len())?;
-            pairs = pairs.filter(evaluate(&condition.expr, &rows)?.as_boolean());
+    fn count_matches(&mut self, probe: &mut Probe, pairs: &Pairs) {
+        let other = 1 - probe.input;
+        if self.matches[probe.input].is_some() {
+            pairs
+                .iter()
+                .for_each(|(row, stored)| probe.own[row as usize].1 += self.sides[other].count(stored).signum());
         }
-        let counts = self.sides[1 - probe.input].counts();
-        let op = |(probing, stored): (&u32, &u32)| {
-            let op = probe.changes.op(*probing as usize);
-            match counts.is_some_and(|counts| counts[*stored as usize] < 0) {
+        if let Some(matches) = &mut self.matches[other] {
+            for (row, stored) in pairs.iter().filter(|pair| probe.counted.replace(*pair) != Some(*pair)) {
+                *matches.touch(stored) += probe.changes.op(row as usize).sign();
+            }
+        }
+    }
+
+    fn paired(&self, probe: &Probe, pairs: &Pairs) -> Result<Changes> {
+        let op = |(probing, stored): (u32, u32)| {
+            let op = probe.changes.op(probing as usize);
+            match self.sides[1 - probe.input].count(stored) < 0 {
                 false => op,
                 true if op.adds() => Op::Delete,
                 true => Op::Insert,
             }
         };
-        let updating = self.spec.inputs.iter().any(|input| input.updating);
-        let ops = updating.then(|| pairs.probing.values().iter().zip(&pairs.stored).map(op).collect());
-        let columns = self.gather(probe, &pairs, &self.spec.output)?;
-        out.push(Changes { rows: batch(&self.spec.schema, columns, pairs.stored.len())?, ops });
-        Ok(())
+        let ops = self.spec.inputs.iter().any(|input| input.updating).then(|| pairs.iter().map(op).collect());
+        let columns = self.gather(probe, pairs, &self.spec.output)?;
+        Ok(Changes { rows: batch(&self.spec.schema, columns, pairs.stored.len())?, ops })
     }
-}
 
-impl Probe {
-    /// The next batch of pairs, which is empty when all have been made.
-    fn next_pairs(&mut self, other: &Side) -> Pairs {
-        let (mut probing, mut stored) = (Vec::new(), Vec::new());
-        while self.row < self.keys.len() && stored.len() < BATCH_ROWS {
-            let rest = &other.bucket(self.keys[self.row])[self.position..];
-            let room = BATCH_ROWS - stored.len();
-            match (rest.first(), other.counts()) {
-                (None, _) => (self.row, self.position) = (self.row + 1, 0),
-                (Some(_), None) => {
-                    stored.extend_from_slice(&rest[..rest.len().min(room)]);
-                    self.position += rest.len().min(room);
-                    probing.resize(stored.len(), self.row as u32);
-                }
-                (Some(row), Some(counts)) => {
-                    let copies = counts[*row as usize].unsigned_abs() as usize - self.copies_done;
-                    stored.extend(std::iter::repeat_n(*row, copies.min(room)));
-                    self.copies_done = if copies > room { self.copies_done + room } else { 0 };
-                    self.position += usize::from(copies <= room);
-                    probing.resize(stored.len(), self.row as u32);
-                }
-            }
+    /// Rows of one input with no partner beside them. `own` gives their columns.
+    fn alone(
+        &self,
+        input: usize,
+        own: impl Fn(usize) -> Result<ArrayRef>,
+        (ops, is_matched): (Vec<Op>, Vec<bool>),
+    ) -> Result<Changes> {
+        let column = |&(of, column): &InputColumn| match of == input {
+            true => own(column),
+            false => Ok(new_null_array(self.spec.inputs[of].schema.field(column).data_type(), ops.len())),
+        };
+        let mut columns: Vec<_> = self.spec.output.iter().map(column).collect::<Result<_>>()?;
+        if self.spec.alone[input] == Alone::Marked {
+            columns.push(Arc::new(BooleanArray::from(is_matched)));
         }
-        Pairs { probing: probing.into(), stored }
+        Ok(Changes { rows: batch(&self.spec.schema, columns, ops.len())?, ops: Some(ops) })
     }
-}
 
-impl Pairs {
-    fn filter(&self, keep: &BooleanArray) -> Pairs {
-        let keep = if keep.null_count() > 0 { prep_null_mask_filter(keep) } else { keep.clone() };
-        let kept = keep.values().set_indices().map(|pair| (self.probing.value(pair), self.stored[pair]));
-        let (probing, stored): (Vec<u32>, Vec<u32>) = kept.unzip();
-        Pairs { probing: probing.into(), stored }
+    fn settle(&mut self, input: usize) -> Vec<Step> {
+        let settle = |matches: &mut Matches| matches.settle(self.spec.alone[input], |row| self.sides[input].count(row));
+        self.matches[input].as_mut().map_or(Vec::new(), settle)
     }
 }
 
 impl Operator for Join {
-    fn push(&mut self, input: usize, mut changes: Changes, _: &mut Output) -> Result<()> {
+    fn push(&mut self, input: usize, mut changes: Changes, out: &mut Output) -> Result<()> {
         let key = changes.columns(&self.spec.inputs[input].key);
         let valid =
             key.iter().fold(None, |all, column| NullBuffer::union(all.as_ref(), column.logical_nulls().as_ref()));
         if let Some(valid) = valid.filter(|_| !self.spec.null_keys_match) {
+            if self.spec.alone[input].shows(false) {
+                let keyless = changes.filter(&BooleanArray::from(!valid.inner()))?;
+                let kinds = (0..keyless.len()).map(|row| (keyless.op(row), false)).unzip();
+                out.push(self.alone(input, |column| Ok(keyless.rows.column(column).clone()), kinds)?);
+            }
             changes = changes.filter(&BooleanArray::from(valid.into_inner()))?;
         }
-        let keys = self.store(input, &changes, |row| changes.op(row).sign())?;
-        self.probe = Some(Probe { input, changes, keys, row: 0, position: 0, copies_done: 0 });
+        let [keys, rows] = self.store(input, &changes, |row| changes.op(row).sign())?;
+        let own = self.matches[input].as_ref().map_or(Vec::new(), |_| rows.into_iter().map(|row| (row, 0)).collect());
+        self.probe = Some(Probe::new(input, changes, keys, own));
         Ok(())
     }
 
     fn resume(&mut self, out: &mut Output) -> Result<bool> {
         let Some(mut probe) = self.probe.take() else { return Ok(false) };
-        let pairs = probe.next_pairs(&self.sides[1 - probe.input]);
+        let mut pairs = probe.next_pairs(&self.sides[1 - probe.input]);
         if pairs.stored.is_empty() {
+            if let Some(matches) = &mut self.matches[probe.input] {
+                probe.own.into_iter().for_each(|(row, count)| *matches.touch(row) = count);
+            }
             return Ok(false);
         }
-        self.emit(&probe, pairs, out)?;
+        for condition in &self.spec.conditions {
+            let rows = batch(&condition.schema, self.gather(&probe, &pairs, &condition.columns)?, pairs.stored.len())?;
+            pairs = pairs.filter(evaluate(&condition.expr, &rows)?.as_boolean());
+        }
+        self.count_matches(&mut probe, &pairs);
+        if self.spec.shows_pairs {
+            out.push(self.paired(&probe, &pairs)?);
+        }
         self.probe = Some(probe);
         Ok(true)
     }
 
-    /// Once most stored rows are dead, the live ones move into new state.
-    fn close_epoch(&mut self, _: &mut Output) -> Result<()> {
+    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
+        for input in 0..2 {
+            let steps = self.settle(input);
+            let copies: Vec<_> = steps.iter().flat_map(|step| std::iter::repeat_n(step, step.copies)).collect();
+            for steps in copies.chunks(BATCH_ROWS) {
+                let (rows, kinds): (Vec<_>, _) =
+                    steps.iter().map(|step| (step.row, (step.op, step.is_matched))).unzip();
+                out.push(self.alone(input, |column| self.sides[input].store.gather(column, &rows), kinds)?);
+            }
+        }
+        // Once most stored rows are dead, the live ones move into new state.
         let [left, right] = &self.sides;
         if 2 * (left.dead() + right.dead()) > left.stored() + right.stored() {
             let state = self.snapshot()?;
@@ -178,23 +193,29 @@ impl Operator for Join {
         Ok(())
     }
 
+    /// Pairs are made again only where they must be counted.
     fn replay(&mut self, input: usize, changes: Changes) -> Result<()> {
-        self.push(input, changes, &mut Vec::new()).map(|()| self.probe = None)
+        self.push(input, changes, &mut Vec::new())?;
+        self.probe.take_if(|_| self.matches.iter().all(Option::is_none));
+        while self.resume(&mut Vec::new())? {}
+        Ok(())
     }
 
     fn state_rows(&self) -> usize {
         self.sides.iter().map(|side| side.stored() - side.dead()).sum()
     }
 
-    /// A table for each input: its rows, and their counts.
+    /// A table for each input: its rows, their counts, and their matches if those are counted.
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
         let mut state = Vec::new();
         for (table, (side, input)) in self.sides.iter().zip(&self.spec.inputs).enumerate() {
             for rows in side.live_rows().chunks(BATCH_ROWS) {
                 let width = input.schema.fields().len();
                 let mut columns: Vec<_> = (0..width).map(|c| side.store.gather(c, rows)).collect::<Result<_>>()?;
-                let count = |row: &u32| side.counts().map_or(1, |counts| counts[*row as usize]);
-                columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(count))));
+                columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| side.count(*row)))));
+                if let Some(matches) = &self.matches[table] {
+                    columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| matches.get(*row)))));
+                }
                 state.push(StateBatch { table, key: input.key.clone(), columns });
             }
         }
@@ -202,9 +223,15 @@ impl Operator for Join {
     }
 
     fn restore(&mut self, table: usize, columns: &[ArrayRef]) -> Result<()> {
-        let (row, counts) = columns.split_at(columns.len() - 1);
-        let counts = counts[0].as_primitive::<Int64Type>();
-        let changes = Changes::inserts(batch(&self.spec.inputs[table].schema, row.to_vec(), counts.len())?);
-        self.store(table, &changes, |row| counts.value(row)).map(drop)
+        let schema = &self.spec.inputs[table].schema;
+        let (row, numbers) = columns.split_at(schema.fields().len());
+        let number = |column: usize| numbers[column].as_primitive::<Int64Type>().values();
+        let (counts, changes) = (number(0), Changes::inserts(batch(schema, row.to_vec(), numbers[0].len())?));
+        let [_, rows] = self.store(table, &changes, |row| counts[row])?;
+        if let Some(matches) = &mut self.matches[table] {
+            rows.into_iter().zip(number(1)).for_each(|(row, count)| *matches.touch(row) = *count);
+        }
+        self.settle(table);
+        Ok(())
     }
 }

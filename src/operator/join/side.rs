@@ -41,20 +41,22 @@ impl Side {
         Ok(Side { store: ColumnStore::new(&input.schema)?, stored: 0, buckets: Vec::new(), bag })
     }
 
-    /// Adds `weight(row)` copies of each row, under its slot in `keys`.
-    pub fn apply(&mut self, columns: &[ArrayRef], keys: &[u32], weight: impl Fn(usize) -> i64) -> Result<()> {
+    /// Adds `weight(row)` copies of each row, under its slot in `keys`. Returns where each is in the store.
+    pub fn apply(&mut self, columns: &[ArrayRef], keys: &[u32], weight: impl Fn(usize) -> i64) -> Result<Vec<u32>> {
         if self.stored + keys.len() > u32::MAX as usize {
             return Err(Code::LimitExceeded.with("a join cannot hold more than 4 billion rows on one worker"));
         }
         let needed = keys.iter().max().map_or(0, |key| *key as usize + 1);
         self.buckets.resize_with(needed.max(self.buckets.len()), Vec::new);
         let Some(bag) = &mut self.bag else {
-            keys.iter().zip(self.stored as u32..).for_each(|(key, row)| self.buckets[*key as usize].push(row));
+            let rows: Vec<_> = (self.stored as u32..).take(keys.len()).collect();
+            keys.iter().zip(&rows).for_each(|(key, row)| self.buckets[*key as usize].push(*row));
             self.stored += keys.len();
-            return self.store.append(columns);
+            return self.store.append(columns).map(|()| rows);
         };
         let mut is_new = Vec::with_capacity(keys.len());
-        for (index, (row, key)) in bag.rows.intern(columns, keys.len())?.into_iter().zip(keys).enumerate() {
+        let rows = bag.rows.intern(columns, keys.len())?;
+        for (index, (&row, key)) in rows.iter().zip(keys).enumerate() {
             is_new.push(row as usize == bag.counts.len());
             if is_new[index] {
                 bag.counts.push(0);
@@ -65,7 +67,8 @@ impl Side {
         }
         self.stored = bag.counts.len();
         let is_new = BooleanArray::from(is_new);
-        self.store.append(&columns.iter().map(|column| filter(column, &is_new)).collect::<Result<Vec<_>, _>>()?)
+        self.store.append(&columns.iter().map(|column| filter(column, &is_new)).collect::<Result<Vec<_>, _>>()?)?;
+        Ok(rows)
     }
 
     pub fn bucket(&self, key: u32) -> &[u32] {
@@ -77,8 +80,12 @@ impl Side {
         self.bag.as_ref().map(|bag| bag.counts.as_slice())
     }
 
+    pub fn count(&self, row: u32) -> i64 {
+        self.counts().map_or(1, |counts| counts[row as usize])
+    }
+
     pub fn live_rows(&self) -> Vec<u32> {
-        (0..self.stored as u32).filter(|row| self.counts().is_none_or(|counts| counts[*row as usize] != 0)).collect()
+        (0..self.stored as u32).filter(|row| self.count(*row) != 0).collect()
     }
 
     pub fn stored(&self) -> usize {

@@ -9,9 +9,10 @@ use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawScalarExp
 use datafusion::logical_expr::{Expr, ScalarUDF, Volatility, create_udf};
 use rillway_udfs::{Binder, Environment, Type, function_names, number_literal};
 
+use super::joins::MERGED;
 use super::prepare::{Prepared, Step};
 use crate::error::{Code, Error, Result};
-use crate::sql::ast::Ident;
+use crate::sql::ast::{Ident, OrderBySort};
 use crate::sql::{self, matching};
 
 /// DataFusion calls back only for a function that it has found.
@@ -61,6 +62,13 @@ impl Bind {
                 let filter = filtered.then(last).transpose()?;
                 binder.aggregate(name, args, *distinct, filter)?
             }
+            Step::Rank { name, order } => {
+                let keys = args.split_off(args.len() - order.len()).into_iter().zip(order).map(|(key, options)| {
+                    let ascending = options.sort != Some(OrderBySort::Desc);
+                    key.sort(ascending, options.nulls_first.unwrap_or(ascending))
+                });
+                binder.rank(name, args, keys.collect())?
+            }
             Step::Cast { to, lenient: false } => binder.cast(last()?, to)?,
             Step::Cast { to, lenient: true } => binder.try_cast(last()?, to)?,
             Step::Column(names) => {
@@ -96,12 +104,13 @@ impl Bind {
             if found.iter().any(|(table, _)| table.is_none()) {
                 found.retain(|(table, _)| table.is_none());
             }
+            let is_merged = |table: &Option<&TableReference>| table.is_some_and(|table| table.table() == MERGED);
+            if found.iter().any(|(table, _)| is_merged(table)) {
+                found.retain(|(table, _)| is_merged(table));
+            }
             match found[..] {
                 [] => {}
                 [column] => return Ok((Expr::from(column), at + 1)),
-                [column, ..] if self.prepared.using.contains(column.1.name()) => {
-                    return Ok((Expr::from(column), at + 1));
-                }
                 _ => {
                     let error = Code::AmbiguousColumn.with(format!("column \"{}\" is ambiguous", names[at].value));
                     let choices: Vec<_> = found.into_iter().map(|column| Column::from(column).flat_name()).collect();

@@ -4,6 +4,7 @@
 //! every expression in a marker call, and `bind` replaces each marker, innermost first, with what Flink means by it.
 
 mod bind;
+mod joins;
 mod prepare;
 mod relation;
 mod sets;

@@ -5,9 +5,9 @@ use std::mem::{replace, take};
 use std::ops::ControlFlow;
 
 use datafusion::logical_expr::Expr as Bound;
-use rillway_udfs::{Type, check_is_built, interval_literal, is_aggregate, typed_literal};
+use rillway_udfs::{Type, check_is_built, interval_literal, is_aggregate, is_ranking, typed_literal};
 
-use super::sets;
+use super::{joins, sets};
 use crate::error::{Code, Error, Place, Result};
 use crate::sql::ast::*;
 use crate::sql::{function_call, parse_type, place};
@@ -28,6 +28,11 @@ pub enum Step {
         distinct: bool,
         filtered: bool,
     },
+    /// The arguments are the keys of the partition, and then one for each of `order`.
+    Rank {
+        name: String,
+        order: Vec<OrderByOptions>,
+    },
     Cast {
         to: Type,
         lenient: bool,
@@ -44,8 +49,6 @@ pub enum Step {
 pub struct Prepared {
     /// A marker's first argument is its position here.
     pub steps: Vec<(Step, Option<Place>)>,
-    /// The columns of `JOIN ... USING`, which both sides have and either may give.
-    pub using: HashSet<String>,
 }
 
 pub fn prepare(syntax: &mut impl VisitMut) -> Result<Prepared> {
@@ -79,8 +82,7 @@ impl VisitorMut for Prepared {
         if select.into.is_some() {
             return ControlFlow::Break(Code::Syntax.with("SELECT ... INTO is not Flink SQL").hint("use INSERT INTO"));
         }
-        let has_star = select.projection.iter().any(|item| matches!(item, SelectItem::Wildcard(_)));
-        flow(select.from.iter().flat_map(|from| &from.joins).try_for_each(|join| self.note_join(join, has_star)))
+        flow(joins::isolate(select))
     }
 
     /// A plain number there is a column's position, which DataFusion must see as written.
@@ -110,27 +112,6 @@ impl Prepared {
     /// Where the last expression that was marked is, which is near whatever holds it.
     fn near(&self) -> Option<Place> {
         self.steps.last().and_then(|(_, at)| *at)
-    }
-
-    /// DataFusion neither puts the columns that such joins merge first, as `*` must, nor takes them from either side.
-    fn note_join(&mut self, join: &Join, has_star: bool) -> Result<()> {
-        use JoinOperator::*;
-        let (constraint, keeps_left) = match &join.join_operator {
-            Join(on) | Inner(on) | Left(on) | LeftOuter(on) => (on, true),
-            Right(on) | RightOuter(on) | FullOuter(on) | CrossJoin(on) => (on, false),
-            _ => return Err(Error::unsupported("this kind of join")),
-        };
-        let refused = match constraint {
-            JoinConstraint::On(_) | JoinConstraint::None => return Ok(()),
-            JoinConstraint::Natural => "NATURAL JOIN",
-            JoinConstraint::Using(_) if has_star => "SELECT * over a join with USING",
-            JoinConstraint::Using(_) if !keeps_left => "USING in a RIGHT or FULL join",
-            JoinConstraint::Using(names) => {
-                self.using.extend(names.iter().filter_map(|name| Some(name.0.last()?.as_ident()?.value.clone())));
-                return Ok(());
-            }
-        };
-        Err(Error::unsupported(refused).hint("write the join's condition with ON"))
     }
 
     /// Marks the syntax whose parts look like expressions and are not.
@@ -247,6 +228,9 @@ impl Prepared {
             | Expr::IsNotUnknown(_)
             | Expr::IsDistinctFrom(..)
             | Expr::IsNotDistinctFrom(..)) => self.mark(Step::Operator, near, vec![operator]),
+            Expr::AnyOp { ref right, .. } | Expr::AllOp { ref right, .. } if matches!(**right, Expr::Subquery(_)) => {
+                expr
+            }
             relational @ (Expr::Subquery(_)
             | Expr::Exists { .. }
             | Expr::InSubquery { .. }
@@ -267,9 +251,29 @@ impl Prepared {
     fn function(&mut self, function: Function) -> Result<Expr> {
         let (name, at) = function_name(&function);
         let refuse = |what: &str| Err(Error::unsupported(format!("{name} with {what}")).at(at));
-        if function.over.is_some() {
-            return refuse("OVER");
+        match function.over {
+            None if is_ranking(&name) => return Err(Code::Syntax.with(format!("{name} needs OVER (...)")).at(at)),
+            None => {}
+            Some(WindowType::WindowSpec(WindowSpec {
+                window_name: None,
+                mut partition_by,
+                order_by,
+                window_frame: None,
+            })) if is_ranking(&name) && function.args.to_string() == "()" => {
+                let order = order_by.iter().map(|order| order.options.clone()).collect();
+                partition_by.extend(order_by.into_iter().map(|order| order.expr));
+                return Ok(self.mark(Step::Rank { name, order }, at, partition_by));
+            }
+            Some(_) => return refuse("this form of OVER"),
         }
+        let mut function = function;
+        let nulls = match &mut function.args {
+            FunctionArguments::List(list) if name == "ARRAY_AGG" => {
+                list.clauses.pop_if(|clause| matches!(clause, FunctionArgumentClause::IgnoreOrRespectNulls(_)))
+            }
+            _ => None,
+        };
+        let skips_nulls = nulls == Some(FunctionArgumentClause::IgnoreOrRespectNulls(NullTreatment::IgnoreNulls));
         let (written, distinct) = match function.args {
             _ if !function.within_group.is_empty() || function.null_treatment.is_some() => {
                 return refuse("this clause");
@@ -287,6 +291,12 @@ impl Prepared {
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if name == "COUNT" && !distinct => {}
                 _ => return refuse("these arguments"),
             }
+        }
+        if let (true, [value]) = (skips_nulls, &args[..]) {
+            let is_value = Expr::IsNotNull(Box::new(value.clone()));
+            function.filter = Some(Box::new(function.filter.into_iter().fold(is_value, |left, right| {
+                Expr::BinaryOp { left: Box::new(left), op: BinaryOperator::And, right }
+            })));
         }
         let filtered = function.filter.is_some();
         let step = match (name.as_str(), &args[..]) {
@@ -325,7 +335,7 @@ fn syntax_name(expr: &Expr) -> &'static str {
         Expr::SimilarTo { .. } => "SIMILAR TO",
         Expr::IsJson { .. } => "IS JSON",
         Expr::AtTimeZone { .. } => "AT TIME ZONE",
-        Expr::AnyOp { .. } | Expr::AllOp { .. } => "a comparison with ANY or ALL",
+        Expr::AnyOp { .. } | Expr::AllOp { .. } => "ANY or ALL without a subquery",
         _ => "this kind of expression",
     }
 }

@@ -8,7 +8,7 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 
-use super::sets;
+use super::{joins, sets};
 use crate::catalog::{Found, Object};
 use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
@@ -41,11 +41,19 @@ impl RelationPlanner for Planner {
             TableFactor::Derived { subquery, alias, .. } if sets::is_ours(&subquery.body) => {
                 (self.set(*subquery.body, context)?, alias)
             }
+            TableFactor::NestedJoin { mut table_with_joins, alias }
+                if table_with_joins.joins.last().is_some_and(joins::is_ours) =>
+            {
+                let join = table_with_joins.joins.remove(table_with_joins.joins.len() - 1);
+                let left = context.plan(TableFactor::NestedJoin { table_with_joins, alias: None })?;
+                (self.join(left, join, context)?, alias)
+            }
             TableFactor::Derived { .. } | TableFactor::NestedJoin { .. } => {
                 return Ok(RelationPlanning::Original(Box::new(relation)));
             }
-            TableFactor::UNNEST { .. } => return Err(Error::unsupported("UNNEST").into()),
-
+            TableFactor::UNNEST { .. } => {
+                (self.unnest(LogicalPlanBuilder::empty(true).build()?, &relation, false, context)?, None)
+            }
             _ => return Err(Error::unsupported("a table function").into()),
         };
         Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, alias))))

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::common::DFSchema;
+use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::planner::RelationPlannerContext;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, Values};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, Values, lit, when};
 use rillway_udfs::{Type, common_type};
 
+use super::joins::each_element;
 use crate::error::{Code, Error, Result};
 use crate::plan::{Planner, columns};
 use crate::sql::ast::{self, Query, SetExpr, SetOperator, SetQuantifier, TableFactor};
@@ -54,7 +55,7 @@ impl Planner {
         };
         let all = match (op, set_quantifier) {
             (_, SetQuantifier::None | SetQuantifier::Distinct) => false,
-            (SetOperator::Union, SetQuantifier::All) => true,
+            (_, SetQuantifier::All) => true,
             _ => return Err(Error::unsupported(format!("{op} {set_quantifier}"))),
         };
         // A chain of unions becomes one, so that its first inputs are not cast again at every link.
@@ -78,11 +79,34 @@ impl Planner {
                     LogicalPlan::Union(Union::try_new_with_loose_types(inputs.into_iter().map(Arc::new).collect())?);
                 if all { union } else { LogicalPlanBuilder::from(union).distinct()?.build()? }
             }
+            _ if all => self.by_counts(inputs, op == SetOperator::Intersect)?,
             SetOperator::Intersect => LogicalPlanBuilder::intersect(inputs.remove(0), inputs.remove(0), false)?,
             SetOperator::Except | SetOperator::Minus => {
                 LogicalPlanBuilder::except(inputs.remove(0), inputs.remove(0), false)?
             }
         })
+    }
+
+    /// INTERSECT ALL and EXCEPT ALL: counts each row in both inputs, and repeats it as often as the counts say.
+    fn by_counts(&self, inputs: Vec<LogicalPlan>, intersects: bool) -> Result<LogicalPlan> {
+        let named = |name: &str| Expr::Column(Column::from_name(name));
+        let row: Vec<_> = inputs[0].schema().fields().iter().map(|field| named(field.name())).collect();
+        let tag = |(input, is_left): (LogicalPlan, bool)| {
+            let columns = row.iter().cloned().chain([lit(is_left).alias("$is_left")]);
+            LogicalPlanBuilder::from(input).project(columns)?.build().map(Arc::new)
+        };
+        let tagged = inputs.into_iter().zip([true, false]).map(tag).collect::<Result<_, _>>()?;
+        let union = LogicalPlan::Union(Union::try_new_with_loose_types(tagged)?);
+        let count = |filter| self.binder(union.schema()).aggregate("COUNT", Vec::new(), false, Some(filter));
+        let counts = [count(named("$is_left"))?.alias("$left"), count(!named("$is_left"))?.alias("$right")];
+        let counted = LogicalPlanBuilder::from(union).aggregate(row.clone(), counts)?.build()?;
+        let (left, right) = (named("$left"), named("$right"));
+        let copies = match intersects {
+            true => when(left.clone().lt(right.clone()), left).otherwise(right)?,
+            false => left - right,
+        };
+        let list = self.binder(counted.schema()).list_of_length(copies);
+        Ok(LogicalPlanBuilder::from(each_element(counted, list, false)?.0).project(row)?.build()?)
     }
 
     /// Gives every input the first one's names, and the types that all have in common.

@@ -1,4 +1,4 @@
-//! Lowers an inner join: both inputs are exchanged by the join key.
+//! Lowers a join: both inputs are exchanged by the join key.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,25 +6,41 @@ use datafusion::common::{DFSchema, JoinType, NullEquality};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, Join as LogicalJoin, LogicalPlan};
 
-use super::{Node, Routing, names, only_when_ending, rowwise};
+use super::{Node, Routing, aggregate, names, only_when_ending, rowwise};
 use crate::error::{Error, Result};
-use crate::operator::{Condition, Join, JoinInput, JoinSpec};
+use crate::operator::Alone::{Marked, Matched, Never, Unmatched};
+use crate::operator::{Alone, Condition, Join, JoinInput, JoinSpec};
 
 pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
-    if logical.join_type != JoinType::Inner {
-        return Err(only_when_ending("an outer join, INTERSECT or EXCEPT"));
-    }
-    let schema = rowwise::nullable(left.schema.fields().iter().chain(right.schema.fields()));
+    let (name, shows_pairs, alone) = match logical.join_type {
+        JoinType::Inner => ("Join", true, [Never, Never]),
+        JoinType::Left => ("Left join", true, [Unmatched, Never]),
+        JoinType::Right => ("Right join", true, [Never, Unmatched]),
+        JoinType::Full => ("Full join", true, [Unmatched, Unmatched]),
+        JoinType::LeftSemi => ("Semi join", false, [Matched, Never]),
+        JoinType::LeftAnti => ("Anti join", false, [Unmatched, Never]),
+        JoinType::LeftMark => ("Mark join", false, [Marked, Never]),
+        _ => return Err(only_when_ending("this kind of join")),
+    };
+    let both = logical.left.schema().join(logical.right.schema())?;
+    let names = rowwise::nullable(left.schema.fields().iter().chain(right.schema.fields()));
+    let shown = if shows_pairs { names.fields().len() } else { left.schema.fields().len() };
+    let schema = rowwise::nullable(names.fields()[..shown].iter().chain(&logical.schema.fields()[shown..]));
     let left = Stored::new(left, &logical.left, logical.on.iter().map(|(left, _)| left))?;
-    let right = Stored::new(right, &logical.right, logical.on.iter().map(|(_, right)| right))?;
+    let mut right = Stored::new(right, &logical.right, logical.on.iter().map(|(_, right)| right))?;
+    if !shows_pairs {
+        // One match is as good as many, and a row's copies would make the work quadratic.
+        right.node = aggregate::distinct(right.node);
+    }
     let sides = [&left, &right].into_iter().enumerate();
-    let output: Vec<_> = sides.flat_map(|(input, side)| side.columns.iter().map(move |at| (input, *at))).collect();
-    let key = unique_key([&left, &right]);
+    let columns: Vec<_> = sides.flat_map(|(input, side)| side.columns.iter().map(move |at| (input, *at))).collect();
+    let key = if shows_pairs { unique_key([&left, &right], alone) } else { left.own_key(0) };
     let (Stored { node: left, key: left_key, .. }, Stored { node: right, key: right_key, .. }) = (left, right);
 
+    let updating = left.updating || right.updating || alone.iter().any(|alone| alone.shows(false));
     let conditions = logical.filter.iter().flat_map(split_conjunction);
-    if (left.updating || right.updating) && conditions.clone().any(Expr::is_volatile) {
-        return Err(Error::unsupported("a join of updating inputs whose condition reads the clock"));
+    if updating && conditions.clone().any(Expr::is_volatile) {
+        return Err(Error::unsupported("a join that updates and whose condition reads the clock"));
     }
     let input = |node: &Node, key: &[usize]| JoinInput {
         schema: node.schema.clone(),
@@ -33,24 +49,21 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
     };
     let spec = JoinSpec {
         inputs: [input(&left, &left_key), input(&right, &right_key)],
+        shows_pairs,
+        alone,
         null_keys_match: logical.null_equality == NullEquality::NullEqualsNull,
-        conditions: conditions.map(|expr| condition(expr, &logical.schema, &output)).collect::<Result<_>>()?,
-        output,
+        conditions: conditions.map(|expr| condition(expr, &both, &columns)).collect::<Result<_>>()?,
+        output: columns[..shown].to_vec(),
         schema,
     };
     let equalities = logical.on.iter().map(|(left, right)| left.clone().eq(right.clone()));
-    let label = format!(
-        "Join: {}",
-        rowwise::listed(&equalities.chain(logical.filter.clone()).collect::<Vec<_>>(), &logical.schema, &spec.schema)
-    );
-    let state = Some(format!("Join of {} and {}", left.rows_by(&left_key), right.rows_by(&right_key)));
+    let on = rowwise::listed(&equalities.chain(logical.filter.clone()).collect::<Vec<_>>(), &both, &names);
+    // Counts of matches hold only for the condition that they were counted by.
+    let counted = if alone == [Never, Never] { String::new() } else { format!(" on {on}") };
+    let state = Some(format!("{name} of {} and {}{counted}", left.rows_by(&left_key), right.rows_by(&right_key)));
     let inputs = vec![(left, Routing::ByKey(left_key)), (right, Routing::ByKey(right_key))];
-    Ok(Node {
-        key,
-        state,
-        selects: logical.filter.is_some(),
-        ..Node::operate(label, &spec.schema.clone(), inputs, move || Join::new(&spec))
-    })
+    let node = Node::operate(format!("{name}: {on}"), &spec.schema.clone(), inputs, move || Join::new(&spec));
+    Ok(Node { key, state, updating, selects: logical.filter.is_some(), ..node })
 }
 
 /// An input as the join stores it: each value once, in order of name, so that the state outlives edits to the query.
@@ -78,6 +91,12 @@ impl Stored {
         let mut columns: Vec<_> = wanted.iter().map(|expr| places[expr]).collect();
         let node = rowwise::project(input, schema, &stored)?;
         Ok(Stored { node, key: columns.split_off(width), columns })
+    }
+
+    /// The input's own unique key, in an output where its columns begin at `start`.
+    fn own_key(&self, start: usize) -> Option<Vec<usize>> {
+        let output = |stored: &usize| Some(start + self.columns.iter().position(|at| at == stored)?);
+        self.node.key.as_ref()?.iter().map(output).collect()
     }
 }
 
@@ -107,16 +126,14 @@ fn condition(expr: &Expr, joined: &DFSchema, output: &[(usize, usize)]) -> Resul
 }
 
 /// A row meets at most one row of an input that is unique in the join key, and so keeps its own key.
-fn unique_key(inputs: [&Stored; 2]) -> Option<Vec<usize>> {
-    let own_key = |side: usize| {
-        let Stored { node, columns, .. } = inputs[side];
-        let output =
-            |stored: &usize| Some(columns.iter().position(|at| at == stored)? + side * inputs[0].columns.len());
-        node.key.as_ref()?.iter().map(output).collect::<Option<Vec<_>>>()
-    };
+///
+/// The other input's unmatched rows all have NULL there, so an outer join has a key only on the side that it keeps.
+fn unique_key(inputs: [&Stored; 2], alone: [Alone; 2]) -> Option<Vec<usize>> {
+    let own_key = |side: usize| inputs[side].own_key(side * inputs[0].columns.len());
     let matches_once = |side: usize| {
-        inputs[side].node.key.as_ref().is_some_and(|key| key.iter().all(|c| inputs[side].key.contains(c)))
+        let Stored { node, key, .. } = inputs[side];
+        alone[side] == Never && node.key.as_ref().is_some_and(|own| own.iter().all(|column| key.contains(column)))
     };
     let kept = (0..2).find_map(|side| own_key(side).filter(|_| matches_once(1 - side)));
-    kept.or_else(|| Some([own_key(0)?, own_key(1)?].concat()))
+    kept.or_else(|| Some([own_key(0)?, own_key(1)?].concat()).filter(|_| alone.contains(&Never)))
 }

@@ -4,15 +4,16 @@ mod aggregate;
 mod join;
 mod names;
 mod node;
+mod rank;
 mod rowwise;
 mod source;
 
-use datafusion::logical_expr::{FetchType, Limit as LogicalLimit, LogicalPlan, SkipType};
+use datafusion::logical_expr::LogicalPlan;
 pub use node::{Node, Read, Routing, Watermark, Work};
 
 use super::Target;
 use crate::error::{Code, Error, Result};
-use crate::operator::{Consolidate, Limit, Materialize, Union};
+use crate::operator::{Consolidate, Materialize, Union};
 
 pub fn lower(plan: &LogicalPlan) -> Result<Node> {
     match plan {
@@ -21,19 +22,21 @@ pub fn lower(plan: &LogicalPlan) -> Result<Node> {
         LogicalPlan::EmptyRelation(empty) => {
             source::values(&vec![Vec::new(); empty.produce_one_row.into()], &empty.schema)
         }
-        LogicalPlan::SubqueryAlias(alias) => lower(&alias.input),
-        LogicalPlan::Projection(node) => rowwise::project(lower(&node.input)?, node.input.schema(), &node.expr),
-        LogicalPlan::Filter(node) => rowwise::filter(lower(&node.input)?, node.input.schema(), &node.predicate),
+        LogicalPlan::SubqueryAlias(_)
+        | LogicalPlan::Projection(_)
+        | LogicalPlan::Filter(_)
+        | LogicalPlan::Window(_) => rank::lower(plan, Vec::new()),
+        LogicalPlan::Unnest(node) => rowwise::unnest(lower(&node.input)?, node),
         LogicalPlan::Aggregate(node) => aggregate::lower(node, lower(&node.input)?),
         LogicalPlan::Join(node) => join::lower(node, [lower(&node.left)?, lower(&node.right)?]),
-        LogicalPlan::Limit(node) => limit(node, lower(&node.input)?),
+        LogicalPlan::Limit(node) => rank::limit(node),
         LogicalPlan::Union(node) => {
             let inputs: Vec<_> =
                 node.inputs.iter().map(|input| Ok((lower(input)?, Routing::Local))).collect::<Result<_>>()?;
             let union = Union { schema: rowwise::nullable(node.schema.fields()) };
             Ok(Node::operate("Union".to_owned(), &union.schema.clone(), inputs, move || Ok(union.clone())))
         }
-        LogicalPlan::Sort(_) => Err(only_when_ending("ORDER BY")),
+        LogicalPlan::Sort(_) => Err(only_when_ending("ORDER BY without LIMIT")),
         _ => Err(only_when_ending("this kind of query")),
     }
 }
@@ -41,21 +44,6 @@ pub fn lower(plan: &LogicalPlan) -> Result<Node> {
 fn only_when_ending(what: &str) -> Error {
     Error::unsupported(format!("on a stream, {what}"))
         .hint("it works in a query that ends: one with no EMIT CHANGES, under SET 'execution.runtime-mode' = 'batch'")
-}
-
-fn limit(node: &LogicalLimit, input: Node) -> Result<Node> {
-    let (SkipType::Literal(skip), FetchType::Literal(fetch)) = (node.get_skip_type()?, node.get_fetch_type()?) else {
-        return Err(Code::InvalidQuery.with("LIMIT and OFFSET take constant numbers"));
-    };
-    if input.updating {
-        return Err(only_when_ending("LIMIT on a result that updates"));
-    }
-    let wanted = skip as u64..fetch.map_or(u64::MAX, |fetch| skip.saturating_add(fetch) as u64);
-    let (label, schema) = (LogicalPlan::Limit(node.clone()).display().to_string(), input.schema.clone());
-    let node = Node::operate(label, &schema, vec![(input, Routing::ByKey(Vec::new()))], move || {
-        Ok(Limit::new(wanted.clone()))
-    });
-    Ok(Node { state: Some("Limit".to_owned()), ..node })
 }
 
 /// Fits a result to the table that it goes into.

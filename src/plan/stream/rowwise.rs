@@ -1,4 +1,4 @@
-//! Lowers what looks at one row at a time: projections and filters.
+//! Lowers what looks at one row at a time: projections, filters and UNNEST.
 
 use std::sync::Arc;
 
@@ -7,13 +7,13 @@ use datafusion::common::DFSchema;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::{Expr, ExprSchemable};
+use datafusion::logical_expr::{Expr, ExprSchemable, Unnest as LogicalUnnest};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{PhysicalExprRef, create_physical_expr};
 
 use super::{Node, Routing, names, only_when_ending};
 use crate::error::Result;
-use crate::operator::{Filter, Pin, Project};
+use crate::operator::{Filter, Pin, Project, Unnest};
 
 /// Operators make no use of DataFusion's knowledge of NULLs, and Arrow would check it on every batch.
 pub fn nullable<'a>(fields: impl IntoIterator<Item = &'a FieldRef>) -> SchemaRef {
@@ -38,7 +38,7 @@ pub fn field(expr: &Expr, schema: &DFSchema, names: &Schema) -> Result<FieldRef>
     Ok(Arc::new(expr.to_field(schema)?.1.as_ref().clone().with_name(names::text(expr, schema, names))))
 }
 
-fn column(node: &Node, index: usize) -> PhysicalExprRef {
+pub fn column(node: &Node, index: usize) -> PhysicalExprRef {
     Arc::new(Column::new(node.schema.field(index).name(), index))
 }
 
@@ -82,10 +82,37 @@ pub fn filter(input: Node, schema: &DFSchema, condition: &Expr) -> Result<Node> 
     first_columns(Node { key, selects: true, ..node }, schema.fields().len())
 }
 
+/// The planner unnests one list at a time, and the element takes the list's place.
+pub fn unnest(input: Node, logical: &LogicalUnnest) -> Result<Node> {
+    let [(list, _)] = logical.list_type_columns[..] else { return Err(only_when_ending("this form of UNNEST")) };
+    let mut fields = input.schema.fields().to_vec();
+    let label = format!("Unnest: {}", fields[list].name());
+    fields[list] = Arc::new(logical.schema.field(list).as_ref().clone().with_name(fields[list].name()));
+    let (schema, keeps_empty) = (nullable(&fields), logical.options.expand_empty_as_null());
+    let inputs = vec![(input, Routing::Local)];
+    Ok(Node::operate(label, &schema.clone(), inputs, move || Ok(Unnest::new(&schema, list, keeps_empty))))
+}
+
+/// The input with a column for each of `exprs`, and where those are.
+pub fn with_columns(input: Node, schema: &DFSchema, exprs: &[Expr]) -> Result<(Node, Vec<usize>)> {
+    let mut columns: Vec<_> = schema.columns().into_iter().map(Expr::Column).collect();
+    let position = |expr: &Expr| {
+        expr.try_as_col().and_then(|column| schema.maybe_index_of_column(column)).unwrap_or_else(|| {
+            columns.push(expr.clone());
+            columns.len() - 1
+        })
+    };
+    let positions = exprs.iter().map(position).collect();
+    Ok((project(input, schema, &columns)?, positions))
+}
+
 pub fn first_columns(input: Node, width: usize) -> Result<Node> {
-    let kept: Vec<_> = (0..width).collect();
+    select(input, &(0..width).collect::<Vec<_>>())
+}
+
+pub fn select(input: Node, kept: &[usize]) -> Result<Node> {
     let (exprs, schema) =
-        (kept.iter().map(|index| column(&input, *index)).collect(), Arc::new(input.schema.project(&kept)?));
+        (kept.iter().map(|index| column(&input, *index)).collect(), Arc::new(input.schema.project(kept)?));
     Ok(projection(input, exprs, schema))
 }
 

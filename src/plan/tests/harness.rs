@@ -89,7 +89,8 @@ impl Emitted {
 
 impl Harness {
     pub fn new(query: &str) -> Self {
-        let Plan::Streaming(plan) = plan(query, RuntimeMode::Streaming).unwrap() else { panic!("not a stream") };
+        let plan = plan(query, RuntimeMode::Streaming).unwrap_or_else(|error| panic!("{query}: {error}"));
+        let Plan::Streaming(plan) = plan else { panic!("not a stream") };
         Harness { root: Instance::new(&plan, 1, None), plan, rng: None, table: BTreeMap::new() }
     }
 

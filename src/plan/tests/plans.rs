@@ -55,13 +55,8 @@ fn mistakes_are_named_and_placed() {
 
 #[test]
 fn what_a_stream_lacks_is_refused_and_not_ignored() {
-    let batch_only = [
-        "SELECT * FROM a ORDER BY v",
-        "SELECT * FROM a LEFT JOIN b ON a.k = b.k",
-        "SELECT * FROM t LIMIT 1",
-        "SELECT * FROM a WHERE v IN (SELECT v FROM b)",
-        "SELECT k, COUNT(*) FROM a GROUP BY ROLLUP (k)",
-    ];
+    let batch_only =
+        ["SELECT * FROM a ORDER BY v", "SELECT * FROM t OFFSET 1", "SELECT k, ROW_NUMBER() OVER (ORDER BY v) FROM a"];
     for query in batch_only {
         assert_eq!(plan(query, Streaming).err().unwrap().code, Code::Unsupported, "{query}");
         plan(query, Automatic).unwrap();

@@ -9,7 +9,7 @@ use super::harness::{Harness, plan, text_rows};
 use crate::plan::Plan;
 use crate::settings::RuntimeMode;
 
-const QUERIES: [&str; 14] = [
+const QUERIES: &[&str] = &[
     "SELECT k, v * 2 FROM t WHERE v > 1",
     "SELECT k, COUNT(*), COUNT(v), SUM(v), AVG(v), MIN(v), MAX(v) FROM t GROUP BY k",
     "SELECT v, MIN(k || ' is longer than sixteen bytes'), MAX(k), SUM(CAST(v AS DOUBLE)) FROM a GROUP BY v",
@@ -24,7 +24,55 @@ const QUERIES: [&str; 14] = [
     "SELECT k, v FROM t UNION ALL SELECT k, v FROM p UNION SELECT k, 1 FROM a",
     "SELECT s.m[1], s.r, s.is_big, u.v FROM (SELECT k, ARRAY[v] AS m, ROW(k, v) AS r, v > 2 AS is_big FROM t) s JOIN u ON s.k = u.k",
     "SELECT ROW(k, ARRAY[v]), COUNT(*) FROM u GROUP BY ROW(k, ARRAY[v])",
+    "SELECT k, ROUND(VAR_POP(v * 1e0), 5), STDDEV(v), VARIANCE(v), VAR_POP(DISTINCT v) FROM t GROUP BY k",
+    "SELECT k, COLLECT(v), COLLECT(DISTINCT v), PERCENTILE(v, ARRAY[0.25, 1], v), PERCENTILE(v, 0.5) FROM t GROUP BY k",
+    "SELECT k, v, GROUPING(k, v), SUM(v), COUNT(DISTINCT k) FROM t GROUP BY CUBE (k, v) HAVING COUNT(*) > 0",
+    "SELECT k, COUNT(v) FROM a GROUP BY GROUPING SETS ((k), (k), (k, v))",
+    "SELECT k, w FROM (SELECT k, ARRAY_AGG(v) AS l, ARRAY_AGG(DISTINCT v) AS d FROM t GROUP BY k), UNNEST(l) AS e (w)",
+    "SELECT k, CHAR_LENGTH(LISTAGG(k, '--')), CARDINALITY(ARRAY_AGG(DISTINCT v)), LAST_VALUE(k) FROM t GROUP BY k",
+    "SELECT k, n, w FROM t LEFT JOIN UNNEST(IF(v > 1, ARRAY[v, 7], NULL)) WITH ORDINALITY AS e (w, n) ON TRUE",
+    "SELECT id, pages FROM (SELECT k AS id, v AS pages FROM t) WHERE pages > (SELECT AVG(v) FROM u)",
+    "SELECT k, (SELECT COUNT(*) FROM u WHERE u.k = t.k), (SELECT v FROM p WHERE k = 'x') FROM t",
+    "SELECT k, v IN (SELECT v FROM u WHERE u.k = t.k), v NOT IN (SELECT v FROM p) FROM t",
+    "SELECT * FROM t WHERE v >= ALL (SELECT v FROM p) OR k IN (SELECT k FROM u WHERE v = 1)",
+    "SELECT * FROM t FULL JOIN u USING (k) NATURAL LEFT JOIN (SELECT k, v AS w FROM p)",
+    "SELECT k, v FROM a ORDER BY v DESC, k LIMIT 5 OFFSET 2",
 ];
+
+/// Steps from relations of `(k, v)` to another, which compose in any order. Where ties would decide, the rows are equal.
+const STEPS: &[&str] = &[
+    "SELECT k, v FROM $l l WHERE v <> 2 OR k = 'x'",
+    "SELECT k, CAST(COUNT(*) AS INT) AS v FROM $l l GROUP BY k",
+    "SELECT MAX(k) AS k, v FROM $l l GROUP BY v",
+    "SELECT DISTINCT k, v FROM $l l",
+    "SELECT l.k, r.v FROM $l l JOIN $r r ON l.k = r.k AND l.v > r.v",
+    "SELECT l.k, r.v FROM $l l LEFT JOIN $r r ON l.k = r.k AND l.v > r.v",
+    "SELECT l.k, r.v FROM $l l RIGHT JOIN $r r ON l.v = r.v AND l.k IS NOT DISTINCT FROM r.k",
+    "SELECT r.k, l.v FROM $l l FULL JOIN $r r ON l.k = r.k AND l.v < r.v",
+    "SELECT k, v FROM $l l WHERE EXISTS (SELECT 1 FROM $r r WHERE l.k = r.k AND l.v < r.v)",
+    "SELECT k, v FROM $l l WHERE NOT EXISTS (SELECT 1 FROM $r r WHERE l.k = r.k AND l.v = r.v)",
+    "SELECT k, v FROM $l l WHERE v NOT IN (SELECT v FROM $r r WHERE l.k = r.k)",
+    "SELECT k, v FROM $l l UNION ALL SELECT k, v FROM $r r",
+    "SELECT k, v FROM $l l INTERSECT SELECT k, v FROM $r r",
+    "SELECT k, v FROM $l l EXCEPT SELECT k, v FROM $r r",
+    "SELECT k, v FROM $l l INTERSECT ALL SELECT k, v FROM $r r",
+    "SELECT k, v FROM $l l EXCEPT ALL SELECT k, v FROM $r r",
+    "SELECT k, v FROM $l l QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY v DESC) = 1",
+    "SELECT k, v FROM $l l QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY v NULLS LAST) <= 3",
+    "SELECT k, CAST(n AS INT) + v AS v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY v) AS n FROM $l l) WHERE n BETWEEN 2 AND 4",
+    "SELECT k, CAST(n AS INT) AS v FROM (SELECT *, RANK() OVER (ORDER BY v DESC) AS n FROM $l l) WHERE n < 9",
+    "SELECT k, v FROM $l l QUALIFY DENSE_RANK() OVER (PARTITION BY k ORDER BY -v) <= 2",
+    "SELECT k, v FROM $l l ORDER BY v DESC, k LIMIT 6",
+];
+
+/// `step` over random tables, or over random steps up to `depth` deep.
+fn compose(step: &str, depth: usize, rng: &mut Rng) -> String {
+    let mut relation = || match depth > 0 && rng.u8(..3) > 0 {
+        true => format!("({})", compose(STEPS[rng.usize(..STEPS.len())], depth - 1, rng)),
+        false => ["a", "b", "p", "t", "u"][rng.usize(..5)].to_owned(),
+    };
+    step.replace("$l", &relation()).replace("$r", &relation())
+}
 
 /// The rows of each table.
 type Tables = BTreeMap<&'static str, Vec<(&'static str, &'static str)>>;
@@ -68,19 +116,33 @@ async fn batch_answer(query: &str, tables: &Tables) -> BTreeMap<String, i64> {
 
 #[tokio::test]
 async fn a_folded_changelog_equals_the_batch_answer() {
-    for (query, seed) in QUERIES.iter().flat_map(|query| (0..3).map(move |seed| (query, seed))) {
-        let mut rng = Rng::with_seed(seed);
-        let mut tables: Tables = ["a", "b", "p", "t", "u"].map(|name| (name, Vec::new())).into();
-        let mut stream = Harness::new(query);
-        stream.rng = Some(rng.fork());
-        for epoch in 1..=20 {
-            if rng.u8(..3) == 0 {
-                stream.restart(rng.usize(1..=4));
-            }
-            let _ = stream.epoch(&random_epoch(&mut tables, &mut rng));
-            if epoch % 10 == 0 {
-                assert_eq!(stream.table, batch_answer(query, &tables).await, "{query}, seed {seed}, epoch {epoch}");
-            }
+    for (query, seed) in QUERIES.iter().flat_map(|query| (0..2).map(move |seed| (query, seed))) {
+        check(query, seed).await;
+    }
+}
+
+/// `PROPERTY_ROUNDS` asks for a longer run.
+#[tokio::test]
+async fn so_do_random_compositions() {
+    let rounds = std::env::var("PROPERTY_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap());
+    for (seed, step) in (0..).zip(STEPS.iter().cycle().take(rounds * STEPS.len())) {
+        let depth = seed as usize / STEPS.len() % 4;
+        check(&compose(step, depth.saturating_sub(1), &mut Rng::with_seed(seed)), seed).await;
+    }
+}
+
+async fn check(query: &str, seed: u64) {
+    let mut rng = Rng::with_seed(seed);
+    let mut tables: Tables = ["a", "b", "p", "t", "u"].map(|name| (name, Vec::new())).into();
+    let mut stream = Harness::new(query);
+    stream.rng = Some(rng.fork());
+    for epoch in 1..=20 {
+        if rng.u8(..3) == 0 {
+            stream.restart(rng.usize(1..=4));
+        }
+        let _ = stream.epoch(&random_epoch(&mut tables, &mut rng));
+        if epoch % 10 == 0 {
+            assert_eq!(stream.table, batch_answer(query, &tables).await, "{query}, seed {seed}, epoch {epoch}");
         }
     }
 }
