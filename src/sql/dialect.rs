@@ -8,6 +8,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use super::ast::{
     Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName, Value,
 };
+use super::tokens::is_word;
 use super::types::data_type;
 
 #[derive(Debug)]
@@ -52,9 +53,18 @@ impl Dialect for FlinkDialect {
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         let Token::Word(word) = &parser.peek_token_ref().token else { return None };
-        let read = match (word.keyword, &parser.peek_nth_token_ref(1).token) {
-            (Keyword::CAST | Keyword::TRY_CAST, Token::LParen) => cast,
-            (Keyword::MAP | Keyword::ARRAY, Token::LBracket) => constructor,
+        let next = &parser.peek_nth_token_ref(1).token;
+        if word.quote_style.is_some() || !matches!(next, Token::LParen | Token::LBracket) {
+            return None;
+        }
+        let read = match (word.value.to_ascii_uppercase().as_str(), next) {
+            ("CAST" | "TRY_CAST", Token::LParen) => cast,
+            ("MAP" | "ARRAY", Token::LBracket) => constructor,
+            ("EXTRACT", Token::LParen) => extract,
+            ("FLOOR" | "CEIL" | "CEILING", Token::LParen) => rounding,
+            ("TIMESTAMPADD" | "TIMESTAMPDIFF", Token::LParen) => unit_first,
+            ("JSON_ARRAYAGG", Token::LParen) => json_array,
+            ("JSON_OBJECTAGG", Token::LParen) => json_object,
             _ => return None,
         };
         Some(parser.parse_identifier().and_then(|name| read(parser, name)))
@@ -86,6 +96,78 @@ fn constructor(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
     let elements = parser.parse_comma_separated(Parser::parse_expr)?;
     parser.expect_token(&Token::RBracket)?;
     Ok(function_call(name, elements))
+}
+
+/// `EXTRACT('unit', value)`
+fn extract(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
+    call_with(parser, name, |parser| {
+        let unit = unit(parser)?;
+        parser.expect_keyword_is(Keyword::FROM)?;
+        Ok(vec![unit, parser.parse_expr()?])
+    })
+}
+
+/// `FLOOR(value[, 'unit'])`
+fn rounding(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
+    call_with(parser, name, |parser| {
+        let value = parser.parse_expr()?;
+        Ok(if parser.parse_keyword(Keyword::TO) { vec![value, unit(parser)?] } else { vec![value] })
+    })
+}
+
+/// `TIMESTAMPADD('unit', ...)`
+fn unit_first(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
+    call_with(parser, name, |parser| {
+        let mut args = vec![unit(parser)?];
+        while parser.consume_token(&Token::Comma) {
+            args.push(parser.parse_expr()?);
+        }
+        Ok(args)
+    })
+}
+
+fn unit(parser: &mut Parser) -> Result<Expr, ParserError> {
+    let found = parser.next_token();
+    match &found.token {
+        Token::Word(word) => Ok(Expr::value(Value::SingleQuotedString(word.value.to_uppercase()))),
+        _ => parser.expected("a unit of time", found),
+    }
+}
+
+/// `JSON_ARRAYAGG(value, keeps_nulls)`
+fn json_array(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
+    call_with(parser, name, |parser| Ok(vec![parser.parse_expr()?, keeps_nulls(parser, false)]))
+}
+
+/// `JSON_OBJECTAGG(key, value, keeps_nulls)`
+fn json_object(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
+    call_with(parser, name, |parser| {
+        // KEY may be left out, and may also be the name of a column.
+        let [_, second, third] = parser.peek_tokens();
+        if !is_word(&second, "VALUE") || is_word(&third, "VALUE") {
+            let _ = parser.parse_keyword(Keyword::KEY);
+        }
+        let key = parser.parse_expr()?;
+        parser.expect_keyword_is(Keyword::VALUE)?;
+        Ok(vec![key, parser.parse_expr()?, keeps_nulls(parser, true)])
+    })
+}
+
+fn keeps_nulls(parser: &mut Parser, by_default: bool) -> Expr {
+    let mut says = |first| parser.parse_keywords(&[first, Keyword::ON, Keyword::NULL]);
+    Expr::value(Value::Boolean(says(Keyword::NULL) || (!says(Keyword::ABSENT) && by_default)))
+}
+
+/// The call whose arguments `read` finds between brackets.
+fn call_with(
+    parser: &mut Parser,
+    name: Ident,
+    read: fn(&mut Parser) -> Result<Vec<Expr>, ParserError>,
+) -> Result<Expr, ParserError> {
+    parser.expect_token(&Token::LParen)?;
+    let args = read(parser)?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(function_call(name, args))
 }
 
 pub fn function_call(name: Ident, args: Vec<Expr>) -> Expr {

@@ -86,9 +86,7 @@ fn refuse_unbuilt(tokens: &[TokenWithSpan]) -> Result<()> {
             Error::unsupported(&first.token).hint("use SHOW TABLES and DESCRIBE")
         } else if starts("TABLE", Token::LParen) {
             Error::unsupported("a table function, such as a window,")
-        } else if ["MATCH_RECOGNIZE", "JSON_OBJECTAGG", "JSON_ARRAYAGG"].iter().any(|word| starts(word, Token::LParen))
-            || starts("MULTISET", Token::Lt)
-        {
+        } else if starts("MATCH_RECOGNIZE", Token::LParen) || starts("MULTISET", Token::Lt) {
             Error::unsupported(&first.token)
         } else {
             continue;

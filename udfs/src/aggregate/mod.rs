@@ -4,6 +4,7 @@
 
 mod collect;
 mod finish;
+mod json;
 
 use std::sync::Arc;
 
@@ -27,7 +28,7 @@ use crate::kernel::{Notation, Operation, or_null};
 use crate::types::Type;
 use crate::value::decimal;
 
-pub(crate) const BUILT: [&str; 20] = [
+pub(crate) const BUILT: [&str; 22] = [
     "ARRAY_AGG",
     "AVG",
     "COLLECT",
@@ -35,6 +36,8 @@ pub(crate) const BUILT: [&str; 20] = [
     "FIRST_VALUE",
     "GROUPING",
     "GROUPING_ID",
+    "JSON_ARRAYAGG",
+    "JSON_OBJECTAGG",
     "LAST_VALUE",
     "LISTAGG",
     "MAX",
@@ -51,7 +54,7 @@ pub(crate) const BUILT: [&str; 20] = [
 ];
 
 const UNBUILT: &str = "
-    APPROX_COUNT_DISTINCT JSON_ARRAYAGG JSON_OBJECTAGG SUM0
+    APPROX_COUNT_DISTINCT SUM0
     BITMAP_AND_AGG BITMAP_AND_CARDINALITY_AGG BITMAP_BUILD_AGG BITMAP_BUILD_CARDINALITY_AGG BITMAP_OR_AGG
     BITMAP_OR_CARDINALITY_AGG BITMAP_XOR_AGG BITMAP_XOR_CARDINALITY_AGG
 ";
@@ -129,6 +132,15 @@ impl Binder<'_> {
             ("LISTAGG", []) if of.is_text() => Ok(finish::joined(known.of(array_agg_udaf(), value), lit(","))),
             ("LISTAGG", [separator]) if of.is_text() && types[1].is_text() => {
                 Ok(finish::joined(known.of(array_agg_udaf(), value), constant(name, separator)?))
+            }
+            // The parser adds a last argument, which is TRUE for NULL ON NULL and FALSE for ABSENT ON NULL.
+            ("JSON_ARRAYAGG", [keeps_nulls]) => {
+                let call = if *keeps_nulls == lit(true) { call } else { known };
+                Ok(json::array(call.of(array_agg_udaf(), json::text(value, of)?)))
+            }
+            ("JSON_OBJECTAGG", [member, keeps_nulls]) if of.is_text() => {
+                let member = vec![self.cast(value, &Type::STRING)?, json::text(member.clone(), &types[1])?];
+                Ok(json::object(call.of(array_agg_udaf(), self.call("ROW", member)?), *keeps_nulls == lit(true)))
             }
             ("PERCENTILE", [fractions, frequency @ ..]) if of.is_number() && frequency.len() < 2 => {
                 match types.get(2).is_none_or(Type::is_integer) {

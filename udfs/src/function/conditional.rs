@@ -1,20 +1,26 @@
-//! Functions that choose among their arguments, and never fail on one that a row does not take.
+//! Functions that choose among their arguments. None fails on an argument that a row does not need.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, make_comparator};
+use arrow::compute::SortOptions;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Operator};
 
 use super::Parameter::{Any, Boolean};
 use super::{Call, Function, function};
-use crate::kernel::{Input, nested};
+use crate::error::mismatch;
+use crate::kernel::{Input, Operand, nested};
+use crate::types::Type;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("COALESCE", &[Any], coalesce).repeating(),
     function("IFNULL", &[Any, Any], coalesce),
     function("IF", &[Boolean, Any, Any], if_else),
     function("NULLIF", &[Any, Any], null_if),
+    function("GREATEST", &[Any], |call| extreme(call, Ordering::Greater)).repeating(),
+    function("LEAST", &[Any], |call| extreme(call, Ordering::Less)).repeating(),
 ];
 
 fn coalesce(call: Call) -> Result<Expr> {
@@ -46,4 +52,37 @@ fn null_if(mut call: Call) -> Result<Expr> {
     let [value, unwanted] = call.take();
     let is_unwanted = call.binder.compare(value.clone(), Operator::Eq, unwanted)?;
     call.binder.choose(call.name, vec![is_unwanted], vec![Expr::default()], Some(value))
+}
+
+/// The argument that is `wanted` to all others, or NULL if any is.
+fn extreme(call: Call, wanted: Ordering) -> Result<Expr> {
+    let (mut args, of) = call.binder.unify(call.name, call.args)?;
+    let kernel = match of {
+        Type::Null => return Ok(args.remove(0)),
+        _ if of.is_nested() => return Err(mismatch(call.name, &call.types).into()),
+        Type::Float | Type::Double => extreme_float,
+        _ => extreme_value,
+    };
+    Call { args, ..call }.returns(of, move |input| kernel(input, wanted))
+}
+
+fn extreme_value(input: &Input, wanted: Ordering) -> Result<ArrayRef> {
+    let first = input[0];
+    let null_wins = SortOptions { descending: false, nulls_first: wanted.is_lt() };
+    let better = |best: Operand, next: Operand| {
+        let compare = make_comparator(next.array, best.array, null_wins)?;
+        let cell = |row| (usize::from(compare(next.index(row), best.index(row)) == wanted), row);
+        nested::gather(&[best, next], (0..input.rows).map(cell))
+    };
+    let [_, second, more @ ..] = &input.operands[..] else { return Ok(Arc::clone(first.array)) };
+    more.iter().try_fold(better(first, *second)?, |best, next| better(Operand::column(&best), *next))
+}
+
+/// In Java's order, where -0 is below 0, and NaN of either sign is above all else.
+fn extreme_float(input: &Input, wanted: Ordering) -> Result<ArrayRef> {
+    let values: Vec<_> = input.operands.iter().map(|operand| operand.doubles()).collect();
+    input.output().doubles(|row| {
+        let values = values.iter().map(|value| if value(row).is_nan() { value(row).abs() } else { value(row) });
+        values.reduce(|best, next| if next.total_cmp(&best) == wanted { next } else { best }).unwrap_or_default()
+    })
 }

@@ -7,8 +7,9 @@ use super::Parameter::{Integer, Interval, Number};
 use super::{Call, Function, function};
 use crate::coercion::MAX_PRECISION;
 use crate::error::overflow;
-use crate::kernel::integer_literal;
+use crate::kernel::{integer_literal, or_null};
 use crate::operator::Sign;
+use crate::text::POWERS_OF_TEN;
 use crate::types::Type;
 use crate::value::decimal;
 
@@ -17,6 +18,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("ABS", &[Interval], abs),
     function("MOD", &[Number, Number], modulo),
     function("ROUND", &[Number, Integer], round).optional(1),
+    function("FLOOR", &[Number], whole::<false>),
+    function("CEIL", &[Number], whole::<true>),
+    function("CEILING", &[Number], whole::<true>),
 ];
 
 fn abs(mut call: Call) -> Result<Expr> {
@@ -27,6 +31,22 @@ fn abs(mut call: Call) -> Result<Expr> {
 fn modulo(mut call: Call) -> Result<Expr> {
     let [dividend, divisor] = call.take();
     call.binder.arithmetic(dividend, Operator::Modulo, divisor)
+}
+
+/// The next whole number below or above. A DECIMAL keeps its precision.
+fn whole<const UP: bool>(mut call: Call) -> Result<Expr> {
+    match call.types[0].clone() {
+        Type::Decimal(precision, scale @ 1..) => call.returns(Type::Decimal(precision, 0), move |input| {
+            let (value, one) = (input[0].unscaled(), POWERS_OF_TEN[usize::from(scale)]);
+            let whole = |row| value(row).div_euclid(one) + i128::from(UP && value(row) % one != 0);
+            input.output().values(|row| Some(whole(row)), or_null)
+        }),
+        of if of.is_float() => call.returns(of, |input| {
+            let value = input[0].doubles();
+            input.output().doubles(|row| if UP { value(row).ceil() } else { value(row).floor() })
+        }),
+        _ => Ok(call.args.remove(0)),
+    }
 }
 
 /// Rounds half away from zero. A DECIMAL loses the digits from its type, if their number is a constant.

@@ -1,16 +1,21 @@
 //! Flink's scalar functions. Each family declares its own in a table, which this module checks calls against.
 
+mod calendar;
 mod collection;
 mod conditional;
 mod encoding;
 mod math;
+mod pattern;
+mod regexp;
 mod string;
 mod time;
+mod time_text;
 mod unbuilt;
 
 use std::fmt;
 
 use arrow::array::ArrayRef;
+use chrono_tz::Tz;
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
@@ -20,13 +25,16 @@ use crate::error::{Fault, FaultKind, mismatch};
 use crate::kernel::{Input, Notation, Operation};
 use crate::types::Type;
 
-const FAMILIES: [&[Function]; 6] = [
+const FAMILIES: [&[Function]; 9] = [
+    calendar::FUNCTIONS,
     collection::FUNCTIONS,
     conditional::FUNCTIONS,
     encoding::FUNCTIONS,
     math::FUNCTIONS,
+    regexp::FUNCTIONS,
     string::FUNCTIONS,
     time::FUNCTIONS,
+    time_text::FUNCTIONS,
 ];
 
 /// The names of the scalar and aggregate functions that are built, in order.
@@ -133,6 +141,11 @@ enum Parameter {
     Integer,
     Number,
     Interval,
+    /// A date, time or timestamp.
+    Temporal,
+    Timestamp,
+    /// The name of a unit of time.
+    Unit,
     Text,
     Bytes,
     /// An array or a map.
@@ -148,7 +161,9 @@ impl Parameter {
                 Parameter::Integer => of.is_integer(),
                 Parameter::Number => of.is_number(),
                 Parameter::Interval => of.is_interval(),
-                Parameter::Text => of.is_text(),
+                Parameter::Temporal => of.is_temporal(),
+                Parameter::Timestamp => of.is_timestamp(),
+                Parameter::Text | Parameter::Unit => of.is_text(),
                 Parameter::Bytes => of.is_bytes(),
                 Parameter::Collection => matches!(of, Type::Array(_) | Type::Map(..)),
             }
@@ -162,7 +177,8 @@ impl Parameter {
             Parameter::Boolean => Type::Boolean,
             Parameter::Integer | Parameter::Number => Type::Int,
             Parameter::Interval => Type::IntervalMillis,
-            Parameter::Text => Type::STRING,
+            Parameter::Temporal | Parameter::Timestamp => Type::Timestamp(3),
+            Parameter::Text | Parameter::Unit => Type::STRING,
             Parameter::Bytes => Type::BYTES,
             Parameter::Collection => Type::array(Type::Int),
         }
@@ -188,9 +204,24 @@ impl Call<'_> {
         Ok(Operation::new(self.name, notation, of, kernel).apply(self.args))
     }
 
+    /// The same, for a kernel whose answers depend on `zone`.
+    fn returns_in(
+        self,
+        zone: Tz,
+        of: Type,
+        kernel: impl Fn(&Input) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Result<Expr> {
+        Ok(Operation::new(self.name, Notation::Function, of, kernel).in_zone(zone).apply(self.args))
+    }
+
     /// Takes the arguments, which the declaration says are `N`.
     fn take<const N: usize>(&mut self) -> [Expr; N] {
         let mut args = self.args.drain(..);
         std::array::from_fn(|_| args.next().unwrap_or_default())
     }
+}
+
+/// The value of a literal text.
+fn text_literal(expr: &Expr) -> Option<&str> {
+    expr.as_literal()?.try_as_str()?
 }

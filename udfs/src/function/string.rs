@@ -5,6 +5,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
 use super::Parameter::{Bytes, Integer, Text};
+use super::pattern::text_or_null;
 use super::{Call, Function, function};
 use crate::kernel::{Input, append, or_null};
 use crate::types::{MAX_LENGTH, Type};
@@ -26,6 +27,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("POSITION", &[Text, Text, Integer], |call| call.returns(Type::Int, position)).optional(1),
     function("REPLACE", &[Text, Text, Text], |call| call.returns(Type::STRING, replace)),
     function("TRANSLATE", &[Text, Text, Text], |call| call.returns(Type::STRING, translate)),
+    function("SPLIT_INDEX", &[Text, Text, Integer], |call| call.returns(Type::STRING, split_at_text)),
+    function("SPLIT_INDEX", &[Text, Integer, Integer], |call| call.returns(Type::STRING, split_at_code)),
 ];
 
 fn of_same_type(call: Call, kernel: fn(&Input) -> Result<ArrayRef>) -> Result<Expr> {
@@ -184,5 +187,37 @@ fn translate(input: &Input) -> Result<ArrayRef> {
         let translated =
             |old| partners.binary_search_by_key(&old, |partner| partner.0).map_or(Some(old), |found| partners[found].2);
         write_characters(out, text(row).chars().filter_map(translated))
+    })
+}
+
+/// An empty separator stands for any one of Java's white spaces.
+fn split_at_text(input: &Input) -> Result<ArrayRef> {
+    let separator = input[1].text();
+    let is_space = |c: char| {
+        matches!(c, '\x1C'..='\x1F')
+            || (c.is_whitespace() && !matches!(c, '\u{85}' | '\u{A0}' | '\u{2007}' | '\u{202F}'))
+    };
+    split_index(input, |row, text, index| match *separator(row).as_bytes() {
+        [] => text.split(is_space).nth(index).map(str::as_bytes),
+        [separator] => text.as_bytes().split(|&byte| byte == separator).nth(index),
+        _ => text.split(separator(row)).nth(index).map(str::as_bytes),
+    })
+}
+
+/// The separator is a code point from 1 to 255.
+fn split_at_code(input: &Input) -> Result<ArrayRef> {
+    let code = input[1].integers();
+    split_index(input, |row, text, index| {
+        let separator = u8::try_from(code(row)).ok().filter(|&code| code > 0)?;
+        text.split(char::from(separator)).nth(index).map(str::as_bytes)
+    })
+}
+
+/// Pieces count from 0, and empty text has none.
+fn split_index(input: &Input, piece: impl Fn(usize, &str, usize) -> Option<&[u8]>) -> Result<ArrayRef> {
+    let (text, index) = (input[0].text(), input[2].integers());
+    text_or_null(input, |row, out| {
+        let index = usize::try_from(index(row)).ok().filter(|_| !text(row).is_empty());
+        Ok(index.and_then(|index| piece(row, text(row), index)).map(|piece| out.extend_from_slice(piece)))
     })
 }

@@ -118,6 +118,120 @@ fn times() {
     table.check(lines);
 }
 
+fn moments() -> Table {
+    Table::new(&[
+        ("t", "ARRAY[TIMESTAMP '2021-01-03 13:05:09.678', TIMESTAMP '1969-12-31 00:30:00', NULL]"),
+        // Just before New York skips an hour, and within the second of its two hours that read the same.
+        ("l", "ARRAY[TO_TIMESTAMP_LTZ(1710053999, 0), TO_TIMESTAMP_LTZ(1730615400, 0), NULL]"),
+        ("s", "ARRAY['2023-02-30 24:00:00.5', '2024-11-03 01:30:00', 'soon']"),
+        ("p", "ARRAY['yyyy', 'MM', 'T']"),
+    ])
+}
+
+#[test]
+fn units_of_time() {
+    let lines = "
+        YEAR(t) => BIGINT: 2021 | 1969 | NULL
+        WEEK(t) => BIGINT: 53 | 1 | NULL
+        DAYOFWEEK(t) => BIGINT: 1 | 4 | NULL
+        HOUR(l) => BIGINT: 1 | 1 | NULL
+        `EXTRACT`('ISOYEAR', t) => BIGINT: 2020 | 1970 | NULL
+        `EXTRACT`('EPOCH', l) => BIGINT: 1710053999 | 1730615400 | NULL
+        `EXTRACT`('MONTH', INTERVAL '-2-11' YEAR TO MONTH) => BIGINT: -11 | -11 | -11
+        `EXTRACT`('YEAR', TIME '01:02:03') => error: cannot apply EXTRACT with the unit YEAR to TIME(0)
+        `EXTRACT`('FORTNIGHT', t) => error: FORTNIGHT is not a unit
+        `FLOOR`(t, 'WEEK') => TIMESTAMP(3): 2021-01-03 00:00:00.000 | 1969-12-28 00:00:00.000 | NULL
+        `FLOOR`(t, 'CENTURY') => TIMESTAMP(3): 2001-01-01 00:00:00.000 | 1901-01-01 00:00:00.000 | NULL
+        `CEIL`(t, 'MINUTE') => TIMESTAMP(3): 2021-01-03 13:06:00.000 | 1969-12-31 00:30:00.000 | NULL
+        `CEIL`(CAST(t AS DATE), 'QUARTER') => DATE: 2021-04-01 | 1970-01-01 | NULL
+        `EXTRACT`('EPOCH', `FLOOR`(l, 'HOUR')) => BIGINT: 1710050400 | 1730613600 | NULL
+        `FLOOR`(l, 'DAY') => TIMESTAMP_LTZ(3): 2024-03-10 00:00:00.000 | 2024-11-03 00:00:00.000 | NULL
+        TIMESTAMPADD('MONTH', 2, CAST(t AS DATE)) => DATE: 2021-03-03 | 1970-02-28 | NULL
+        TIMESTAMPADD('HOUR', 1, l) => TIMESTAMP_LTZ(3): 2024-03-10 03:59:59.000 | 2024-11-03 02:30:00.000 | NULL
+        TIMESTAMPDIFF('MONTH', t, DATE '1970-02-28') => INT: -610 | 1 | NULL
+        TIMESTAMPDIFF('DAY', t, DATE '2021-01-02') => INT: -1 | 18629 | NULL
+        TIMESTAMPDIFF('SECOND', t, DATE '2100-01-01') => error: overflow
+        TIMESTAMPDIFF('DAY', t, l) => error: cannot apply TIMESTAMPDIFF";
+    moments().check(lines);
+}
+
+#[test]
+fn time_patterns() {
+    let lines = "
+        DATE_FORMAT(t, 'yyyy-MM-dd') => STRING: 2021-01-03 | 1969-12-31 | NULL
+        DATE_FORMAT(l, 'HH:mm') => STRING: 01:59 | 01:30 | NULL
+        DATE_FORMAT(t, 'EEE d MMMM yy, h a ''at'' SS') => STRING: Sun 3 January 21, 1 PM at 67 | Wed 31 December 69, 12 AM at 00 | NULL
+        DATE_FORMAT(t, 'YYYY-ww QQQ') => STRING: 2021-02 Q1 | 1970-01 Q4 | NULL
+        DATE_FORMAT(t, p) => STRING: 2021 | 12 | NULL
+        DATE_FORMAT(s, 'dd.MM. HH u') => STRING: 03.03. 00 5 | 03.11. 01 7 | NULL
+        DATE_FORMAT(t, 'ddTHH') => error: unknown field T
+        DATE_FORMAT(l, 'HH XXX') => error: XXX in the time pattern 'HH XXX' is not supported
+        FROM_UNIXTIME(`EXTRACT`('EPOCH', l), 'HH:mm z XXX') => STRING: 01:59 EST -05:00 | 01:30 EST -05:00 | NULL
+        UNIX_TIMESTAMP(s) => BIGINT: 1677819600 | 1730615400 | -9223372036854775808
+        UNIX_TIMESTAMP('19700102 1 pm +0100', 'yyyyMMdd h a Z') => BIGINT: 129600 | 129600 | 129600
+        UNIX_TIMESTAMP(s, 'YYYY') => error: not supported
+        UNIX_TIMESTAMP() => BIGINT: 0 | 0 | 0";
+    moments().check(lines);
+}
+
+#[test]
+fn whole_and_extreme_numbers() {
+    let lines = "
+        `FLOOR`(m) => DECIMAL(10, 0): 12 | -1 | NULL
+        CEILING(m) => DECIMAL(10, 0): 13 | 0 | NULL
+        `CEIL`(f) => FLOAT: 2.0 | -1.0 | NULL
+        `FLOOR`(b) => BIGINT: 9223372036854775807 | 5000000000 | NULL
+        GREATEST(i, z, m) => DECIMAL(12, 2): 12.35 | 1.00 | NULL
+        LEAST(0, i) => INT: 0 | -7 | NULL
+        GREATEST(-d, 0) => DOUBLE: NaN | 0.0 | NULL
+        LEAST(d, 0) => DOUBLE: 0.0 | -0.0 | NULL
+        GREATEST(i, NULL) => INT: NULL | NULL | NULL
+        LEAST(ARRAY[i], ARRAY[z]) => error: cannot apply LEAST";
+    numbers().check(lines);
+}
+
+#[test]
+fn regular_expressions_and_pieces() {
+    let table = Table::new(&[("s", "ARRAY['a=1&id=٣7', 'Üxé\n', '']"), ("p", r"ARRAY['\d+', '(', NULL]")]);
+    let lines = r"
+        REGEXP(s, '(?i)ID|ü') => BOOLEAN: TRUE | FALSE | FALSE
+        REGEXP(s, '(?iu)ü') => BOOLEAN: FALSE | TRUE | FALSE
+        REGEXP(s, p) => BOOLEAN: TRUE | FALSE | NULL
+        REGEXP_EXTRACT(s, p) => STRING: 1 | NULL | NULL
+        REGEXP_EXTRACT(s, '(&|^)id=([^&]*)', 2) => STRING: ٣7 | NULL | NULL
+        REGEXP_EXTRACT(s, '(?<last>.$)|(z)', 1) => STRING: 7 | é | NULL
+        REGEXP_EXTRACT(s, '\b\w\b') => STRING: a | x | NULL
+        REGEXP_EXTRACT(s, '(a)', 2) => STRING: NULL | NULL | NULL
+        REGEXP_REPLACE(s, '[\s\p{Punct}&&[^&]]|\Qid\E|^\z', '$1') => STRING: a$11&$1$1٣7 | Üxé$1 | $1
+        REGEXP_REPLACE('axé', 'x*', '-') => STRING: -a--é- | -a--é- | -a--é-
+        REGEXP(s, 'a(?=b)') => error: look-around in the regular expression 'a(?=b)' is not supported
+        REGEXP_EXTRACT(s, '(a)\1') => error: a back-reference
+        REGEXP_REPLACE(s, 'a*+', '') => error: possessive
+        SPLIT_INDEX(s, '=', 1) => STRING: 1&id | NULL | NULL
+        SPLIT_INDEX(s, 'é', 0) => STRING: a=1&id=٣7 | Üx | NULL
+        SPLIT_INDEX(s, '', 0) => STRING: a=1&id=٣7 | Üxé | NULL
+        SPLIT_INDEX(s, 38, 1) => STRING: id=٣7 | NULL | NULL
+        SPLIT_INDEX(s, '=', -1) => STRING: NULL | NULL | NULL";
+    table.check(lines);
+}
+
+/// The last argument is whether NULLs are kept.
+#[test]
+fn json_aggregates() {
+    let lines = r#"
+        JSON_ARRAYAGG(i, FALSE) => VARCHAR(2000): [3,-7]
+        JSON_ARRAYAGG(d, TRUE) => VARCHAR(2000): ["NaN",0.0,null]
+        JSON_ARRAYAGG(NULL, FALSE) => VARCHAR(2000): []
+        JSON_ARRAYAGG(ARRAY[z * 1e10, i * 1e-9] , FALSE) => VARCHAR(2000): [[0.0,3.0000000000000004E-9],[1.0E+10,-7.000000000000001E-9],[null,null]]
+        JSON_ARRAYAGG(IF(i > 0, (ENCODE('é"a', 'UTF-8'), `MAP`('z', m, '"', 0)), NULL), FALSE) => VARCHAR(2000): [{"EXPR$0":"w6kiYQ==","EXPR$1":{"\"":0.00,"z":12.35}}]
+        JSON_ARRAYAGG(DATE '2024-01-01', FALSE) => error: cannot write DATE as JSON
+        JSON_OBJECTAGG(CAST(COALESCE(i, 0) AS STRING), m, TRUE) => VARCHAR(2000): {"-7":-0.05,"0":null,"3":12.35}
+        JSON_OBJECTAGG(CAST(COALESCE(i, 0) AS STRING), z > 0, FALSE) => VARCHAR(2000): {"-7":true,"3":false}
+        JSON_OBJECTAGG('k', i, TRUE) => error: duplicate key 'k'
+        JSON_OBJECTAGG(CAST(i AS STRING), 1, TRUE) => error: cannot be NULL"#;
+    numbers().check(lines);
+}
+
 #[test]
 fn strings() {
     let table = Table::new(&[("s", r"ARRAY['größe Σ', 'a\b%', NULL]")]);

@@ -78,7 +78,7 @@ impl Table {
         assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     }
 
-    fn answer(&self, sql: &str) -> Result<String> {
+    pub fn answer(&self, sql: &str) -> Result<String> {
         let expr = self.bind(sql)?;
         let of = self.binder().type_of(&expr)?;
         let context = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(1));

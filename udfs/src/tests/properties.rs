@@ -8,7 +8,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::take_record_batch;
 use datafusion::common::ScalarValue;
 use datafusion::error::{DataFusionError, Result};
-use datafusion::logical_expr::{Expr, Operator, binary_expr, ident};
+use datafusion::logical_expr::{Expr, Operator, binary_expr, ident, lit};
 use fastrand::Rng;
 
 use super::harness::{Table, types};
@@ -130,13 +130,71 @@ fn operators() {
 #[test]
 fn functions() {
     let (mut random, all) = (Rng::with_seed(3), types());
-    let usual = [Type::STRING, Type::STRING, Type::BigInt, Type::BYTES, Type::Boolean];
+    let usual = [Type::STRING, Type::STRING, Type::BigInt, Type::BYTES, Type::Boolean, Type::TimestampLtz(3)];
     for name in function_names().into_iter().filter(|name| !is_aggregate(name)) {
         for _ in 0..400 {
             let choices = if random.bool() { &all[..] } else { &usual[..] };
             let types: Vec<_> =
                 (0..random.usize(1..4)).map(|_| choices[random.usize(..choices.len())].clone()).collect();
             check(&mut random, &types, |binder, args| binder.call(name, args));
+        }
+    }
+}
+
+/// Random arguments are never a unit, and seldom a pattern.
+#[test]
+fn functions_of_units_and_patterns() {
+    const UNITS: &str =
+        "MILLENNIUM CENTURY DECADE YEAR ISOYEAR QUARTER MONTH WEEK DAY DOY DOW ISODOW HOUR MINUTE SECOND
+        MILLISECOND MICROSECOND NANOSECOND EPOCH";
+    const PATTERNS: [&str; 9] = [
+        "GGGG uuuu yy YYYY QQQ MMMM ww W D d EEE e a h K k m s SSS n N A",
+        "G y YY MMM F u E S z Z X XXX",
+        "yy-M-d",
+        "yyyyMMddHH",
+        "h:mm",
+        "d",
+        r"\B|(.)$",
+        r"(?i)\W*",
+        "",
+    ];
+    let mut random = Rng::with_seed(4);
+    let mut check_with = |name: &str, position: usize, text: &str, types: &[Type]| {
+        check(&mut random, types, |binder, mut args| {
+            args.insert(position, lit(text));
+            binder.call(name, args)
+        });
+    };
+    for of in types() {
+        let one = std::slice::from_ref(&of);
+        for unit in UNITS.split_whitespace() {
+            check_with("EXTRACT", 0, unit, one);
+            check_with("FLOOR", 1, unit, one);
+            check_with("CEIL", 1, unit, one);
+            check_with("TIMESTAMPADD", 0, unit, &[Type::BigInt, of.clone()]);
+            check_with("TIMESTAMPDIFF", 0, unit, &[of.clone(), of.clone()]);
+            check_with("TIMESTAMPDIFF", 0, unit, &[Type::Date, of.clone()]);
+        }
+        for pattern in PATTERNS {
+            for name in ["DATE_FORMAT", "FROM_UNIXTIME", "UNIX_TIMESTAMP", "REGEXP", "REGEXP_EXTRACT"] {
+                check_with(name, 1, pattern, one);
+            }
+            check_with("REGEXP_EXTRACT", 1, pattern, &[Type::STRING, of.clone()]);
+            check_with("REGEXP_REPLACE", 1, pattern, &[Type::STRING, of.clone()]);
+        }
+    }
+}
+
+#[test]
+fn json_aggregates() {
+    let mut random = Rng::with_seed(5);
+    for of in types() {
+        let values = random_array(&mut random, &of, 20, true);
+        let table = Table::of(vec![("a", of, values)], 20);
+        for sql in ["JSON_ARRAYAGG(a, TRUE)", "JSON_OBJECTAGG(CAST(a AS STRING), a, FALSE)"] {
+            if let Err(error) = table.answer(sql) {
+                assert!(matches!(error.find_root(), DataFusionError::External(_)), "{sql}: {error}");
+            }
         }
     }
 }

@@ -4,13 +4,16 @@
 
 mod decimal;
 mod float;
+pub(crate) mod json;
+mod regex;
 mod time;
 
 pub(crate) use decimal::POWERS_OF_TEN;
 pub use decimal::{NumberError, parse_decimal, write_decimal};
 pub use float::{parse_double, parse_float, write_double, write_float};
+pub(crate) use regex::JavaRegex;
+pub(crate) use time::{Civil, NANOS_PER_DAY, NANOS_PER_SECOND, SECONDS_PER_DAY, days_since_sunday, split_timestamp};
 pub use time::{Fraction, days_from_civil, timestamp_value, write_date, write_time, write_timestamp};
-pub(crate) use time::{NANOS_PER_DAY, NANOS_PER_SECOND, SECONDS_PER_DAY, split_timestamp};
 
 /// Java's `String.trim`, which takes control characters for spaces.
 pub(crate) fn trim(mut text: &[u8]) -> &[u8] {

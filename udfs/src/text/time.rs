@@ -18,6 +18,48 @@ pub enum Fraction {
     Trimmed,
 }
 
+/// A date by its fields, which count from 1.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Civil {
+    pub year: i64,
+    pub month: i64,
+    pub day: i64,
+}
+
+impl Civil {
+    /// The date this many days after the start of 1970.
+    #[inline]
+    pub fn of(days: i64) -> Civil {
+        let days = days + DAYS_FROM_FIRST_ERA_TO_1970;
+        let (era, day_of_era) = (days.div_euclid(DAYS_PER_ERA), days.rem_euclid(DAYS_PER_ERA) as u32);
+        let year_of_era = (day_of_era - day_of_era / 1460 + day_of_era / 36_524 - day_of_era / 146_096) / 365;
+        let day_of_year = day_of_era - (year_of_era * 365 + year_of_era / 4 - year_of_era / 100);
+        let months_from_march = (5 * day_of_year + 2) / 153;
+        let day = day_of_year - (153 * months_from_march + 2) / 5 + 1;
+        let month = (months_from_march + 2) % 12 + 1;
+        let year = era * 400 + i64::from(year_of_era) + i64::from(month <= 2);
+        Civil { year, month: month.into(), day: day.into() }
+    }
+
+    pub fn quarter(self) -> i64 {
+        (self.month + 2) / 3
+    }
+
+    pub fn day_of_year(self) -> i64 {
+        const DAYS_BEFORE: [i64; 12] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334];
+        DAYS_BEFORE[self.month as usize - 1] + i64::from(self.month > 2 && is_leap(self.year)) + self.day
+    }
+}
+
+/// For the date this many days after the start of 1970, which was a Thursday.
+pub(crate) fn days_since_sunday(days: i64) -> i64 {
+    (days + 4).rem_euclid(7)
+}
+
+fn is_leap(year: i64) -> bool {
+    year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)
+}
+
 /// Writes `2024-02-29`. As in ISO 8601, a year that four digits cannot hold has a sign.
 pub fn write_date(out: &mut Vec<u8>, days: i32) {
     write_days(out, days.into());
@@ -53,7 +95,7 @@ pub fn write_timestamp(out: &mut Vec<u8>, value: i64, unit: TimeUnit, separator:
 #[inline]
 pub fn days_from_civil(year: i32, month: u32, day: u32) -> Option<i32> {
     let last_day = match month {
-        2 => 28 + u32::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
+        2 => 28 + u32::from(is_leap(year.into())),
         4 | 6 | 9 | 11 => 30,
         1..=12 => 31,
         _ => return None,
@@ -95,15 +137,7 @@ fn with_tick<T>(unit: TimeUnit, compute: impl Fn(i64) -> T) -> T {
 }
 
 fn write_days(out: &mut Vec<u8>, days: i64) {
-    let days = days + DAYS_FROM_FIRST_ERA_TO_1970;
-    let (era, day_of_era) = (days.div_euclid(DAYS_PER_ERA), days.rem_euclid(DAYS_PER_ERA) as u32);
-    let year_of_era = (day_of_era - day_of_era / 1460 + day_of_era / 36_524 - day_of_era / 146_096) / 365;
-    let day_of_year = day_of_era - (year_of_era * 365 + year_of_era / 4 - year_of_era / 100);
-    let months_from_march = (5 * day_of_year + 2) / 153;
-    let day = day_of_year - (153 * months_from_march + 2) / 5 + 1;
-    let month = (months_from_march + 2) % 12 + 1;
-    let year = era * 400 + i64::from(year_of_era) + i64::from(month <= 2);
-
+    let Civil { year, month, day } = Civil::of(days);
     match year {
         ..0 => out.push(b'-'),
         10_000.. => out.push(b'+'),
@@ -113,7 +147,7 @@ fn write_days(out: &mut Vec<u8>, days: i64) {
         year @ ..10_000 => out.extend_from_slice(&digits::<4>(year as u32)),
         year => out.extend_from_slice(itoa::Buffer::new().format(year).as_bytes()),
     }
-    let ([m0, m1], [d0, d1]) = (digits(month), digits(day));
+    let ([m0, m1], [d0, d1]) = (digits(month as u32), digits(day as u32));
     out.extend_from_slice(&[b'-', m0, m1, b'-', d0, d1]);
 }
 
@@ -142,6 +176,8 @@ mod tests {
             let date = NaiveDate::from_epoch_days(days).unwrap();
             assert_eq!(written(|out| write_date(out, days)), date.to_string());
             assert_eq!(days_from_civil(date.year(), date.month(), date.day()), Some(days));
+            assert_eq!(Civil::of(days.into()).day_of_year(), i64::from(date.ordinal()));
+            assert_eq!(days_since_sunday(days.into()), i64::from(date.weekday().num_days_from_sunday()));
         }
         assert_eq!(days_from_civil(1900, 2, 29), None);
         assert_eq!(days_from_civil(i32::MAX, 1, 1), None);

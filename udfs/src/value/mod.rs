@@ -1,6 +1,10 @@
 //! Computations on one value at a time.
 
+mod calendar;
 pub(crate) mod decimal;
 mod moment;
+mod time_pattern;
 
+pub(crate) use calendar::{Length, Unit};
 pub(crate) use moment::{MILLIS_PER_DAY, Moment};
+pub(crate) use time_pattern::TimePattern;

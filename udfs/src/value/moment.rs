@@ -1,7 +1,7 @@
 //! The common form of dates, times and timestamps.
 
-use chrono::{DateTime, Months, NaiveDate, NaiveDateTime, Offset, TimeZone};
-use chrono_tz::Tz;
+use chrono::{DateTime, MappedLocalTime, Months, NaiveDate, NaiveDateTime, Offset, TimeZone};
+use chrono_tz::{Tz, TzOffset};
 
 use crate::text::{NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, SECONDS_PER_DAY, split_timestamp, timestamp_value};
 use crate::types::{Type, timestamp_unit};
@@ -72,18 +72,33 @@ impl Moment {
     /// When clocks in `zone` show this. As in Java, a repeated or skipped time takes the offset before the change.
     #[inline]
     pub fn to_instant(self, zone: Tz) -> Moment {
+        self.to_chosen_instant(zone, MappedLocalTime::earliest)
+    }
+
+    /// The same, but as in Java's older classes a repeated time takes the offset after the change.
+    pub fn to_last_instant(self, zone: Tz) -> Moment {
+        self.to_chosen_instant(zone, MappedLocalTime::latest)
+    }
+
+    #[inline]
+    fn to_chosen_instant(self, zone: Tz, choose: fn(MappedLocalTime<TzOffset>) -> Option<TzOffset>) -> Moment {
         if zone == Tz::UTC {
             return self;
         }
-        let offset = match zone.offset_from_local_datetime(&self.to_chrono()).earliest() {
+        let offset = match choose(zone.offset_from_local_datetime(&self.to_chrono())) {
             Some(offset) => millis_of(offset),
             None => self.plus_millis(-MILLIS_PER_DAY).offset_at_instant(zone),
         };
         self.plus_millis(-offset)
     }
 
-    fn offset_at_instant(self, zone: Tz) -> i64 {
-        millis_of(zone.offset_from_utc_datetime(&self.to_chrono()))
+    /// In milliseconds.
+    pub fn offset_at_instant(self, zone: Tz) -> i64 {
+        millis_of(self.rule_at_instant(zone))
+    }
+
+    pub fn rule_at_instant(self, zone: Tz) -> TzOffset {
+        zone.offset_from_utc_datetime(&self.to_chrono())
     }
 
     fn to_chrono(self) -> NaiveDateTime {
