@@ -28,6 +28,10 @@ pub struct Settings {
     pub cdc_duplicates: bool,
     /// `None` turns checkpoints off.
     pub checkpoint_interval: Option<Duration>,
+    /// For how long state that no watermark ends is kept. Zero is for ever.
+    pub state_ttl: Duration,
+    /// For the tables that have none of their own.
+    pub idle_timeout: Duration,
     /// Where new jobs start from.
     pub savepoint: Option<String>,
     /// As the user wrote them.
@@ -98,6 +102,16 @@ const SETTINGS: &[Setting] = &[
         set: |settings, key, value| parse_value(key, value).map(|repeats| settings.cdc_duplicates = repeats),
     },
     Setting {
+        key: "table.exec.source.idle-timeout",
+        show: |settings| format!("{} ms", settings.idle_timeout.as_millis()),
+        set: |settings, key, value| parse_value(key, value).map(|timeout| settings.idle_timeout = timeout),
+    },
+    Setting {
+        key: "table.exec.state.ttl",
+        show: |settings| format!("{} ms", settings.state_ttl.as_millis()),
+        set: |settings, key, value| parse_value(key, value).map(|ttl| settings.state_ttl = ttl),
+    },
+    Setting {
         key: "table.local-time-zone",
         show: |settings| settings.zone.to_string(),
         set: |settings, key, value| {
@@ -109,7 +123,7 @@ const SETTINGS: &[Setting] = &[
 ];
 
 /// Settings of which only some values are built. The first is the default.
-const FIXED: [(&str, &[&str]); 9] = [
+const FIXED: [(&str, &[&str]); 8] = [
     ("client_encoding", &["UTF8", "UTF-8", "UNICODE"]),
     ("datestyle", &["ISO, MDY", "ISO", "ISO,MDY"]),
     ("standard_conforming_strings", &["on"]),
@@ -117,7 +131,6 @@ const FIXED: [(&str, &[&str]); 9] = [
     ("table.exec.legacy-cast-behaviour", &["DISABLED"]),
     ("table.exec.sink.not-null-enforcer", &["ERROR"]),
     ("table.exec.sink.type-length-enforcer", &["IGNORE"]),
-    ("table.exec.state.ttl", &["0"]),
     ("table.sql-dialect", &["flink", "default"]),
 ];
 
@@ -125,7 +138,7 @@ const FIXED: [(&str, &[&str]); 9] = [
 const FOR_DRIVERS: [&str; 2] = ["application_name", "extra_float_digits"];
 
 /// The starts of keys that cannot change a result here.
-const NO_EFFECT: [&str; 18] = [
+const NO_EFFECT: [&str; 17] = [
     "execution.buffer-timeout",
     "execution.checkpointing.",
     "execution.target",
@@ -141,7 +154,6 @@ const NO_EFFECT: [&str; 18] = [
     "table.exec.mini-batch.",
     "table.exec.resource.",
     "table.exec.sink.require-on-conflict",
-    "table.exec.source.idle-timeout",
     "table.optimizer.",
     "taskmanager.",
 ];
@@ -167,6 +179,8 @@ impl Settings {
             job_name: None,
             cdc_duplicates: false,
             checkpoint_interval: Some(Duration::from_secs(1)),
+            state_ttl: Duration::ZERO,
+            idle_timeout: Duration::ZERO,
             savepoint: None,
             given: OptionMap::new(),
         }
@@ -186,8 +200,7 @@ impl Settings {
         if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
             (setting.set)(self, &key, value)?;
         } else if let Some((_, built)) = FIXED.iter().find(|(fixed, _)| *fixed == key) {
-            let is_zero = built[0] == "0" && parse_value::<Duration>(&key, value)?.is_zero();
-            if !is_zero && !built.iter().any(|built| built.eq_ignore_ascii_case(value.trim())) {
+            if !built.iter().any(|built| built.eq_ignore_ascii_case(value.trim())) {
                 return Err(
                     Error::unsupported(format!("'{key}' = '{value}'")).hint(format!("it can be '{}'", built[0]))
                 );
@@ -260,7 +273,7 @@ mod tests {
         assert_eq!(settings.set("TimeZone", "GMT+08:00").unwrap(), None);
         assert_eq!(settings.set("execution.checkpointing.interval", "0 s").unwrap(), None);
         assert!(settings.set("table.exec.mini-batch.enabled", "true").unwrap().is_some());
-        assert_eq!(settings.set("table.exec.state.ttl", "1 h").unwrap_err().code, Code::Unsupported);
+        assert_eq!(settings.set("table.exec.sink.not-null-enforcer", "DROP").unwrap_err().code, Code::Unsupported);
         assert_eq!(settings.set("parallelism.default", "0").unwrap_err().code, Code::InvalidOption);
         assert!(settings.set("table.dml-synch", "true").unwrap_err().hint.as_ref().unwrap().contains("table.dml-sync"));
 

@@ -2,6 +2,7 @@
 
 mod blackhole;
 mod counters;
+mod history;
 mod kafka;
 mod print;
 mod sink;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use counters::{Counters, Counts, Rejection, Rejections};
+pub use history::{History, IS_GONE};
 use rillway_udfs::Type;
 pub use sink::*;
 pub use source::*;

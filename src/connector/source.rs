@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
@@ -13,6 +14,7 @@ use super::{Counters, Counts, Rejections, Sink};
 use crate::change::Changes;
 use crate::error::{Code, Error, Result};
 use crate::format::Usage;
+use crate::options::Options;
 
 /// What changes a source gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +40,10 @@ pub trait Source: Debug + Send + Sync {
         false
     }
 
+    fn watermark_options(&self) -> WatermarkOptions {
+        WatermarkOptions::default()
+    }
+
     /// Fixes where reading starts and ends, unless a checkpoint has `stored` that. Returns `context.readers` readers.
     fn open(&self, scan: &Scan, context: &ReadContext, stored: Option<&[Split]>) -> Result<Vec<Box<dyn Reader>>>;
 
@@ -54,6 +60,30 @@ pub trait Source: Debug + Send + Sync {
     /// Lets other tools see how far a job has come.
     fn bookmark(&self) -> Result<Option<Box<dyn Bookmark>>> {
         Ok(None)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct WatermarkOptions {
+    /// Whether each row is judged by the watermark that the rows just before it left.
+    pub on_event: bool,
+    /// After how long a partition that has caught up holds no watermark back. Zero is never.
+    pub idle_timeout: Option<Duration>,
+    /// The sources of a group keep pace with each other.
+    pub group: Option<String>,
+    pub max_drift: Option<Duration>,
+}
+
+impl WatermarkOptions {
+    pub fn read(options: &Options) -> Result<Self> {
+        options.ignore("scan.watermark.alignment.update-interval", "readers compare their watermarks at every read");
+        let strategies = [("on-periodic", false), ("on-event", true)];
+        Ok(WatermarkOptions {
+            on_event: options.choice("scan.watermark.emit.strategy", &strategies)?.unwrap_or(false),
+            idle_timeout: options.get("scan.watermark.idle-timeout")?,
+            group: options.get("scan.watermark.alignment.group")?,
+            max_drift: options.get("scan.watermark.alignment.max-drift")?,
+        })
     }
 }
 
@@ -126,6 +156,11 @@ pub trait Reader: Send {
 
     /// Splits are only ever added.
     fn splits(&mut self) -> &mut [Split];
+
+    /// Whether the split is known to have nothing more for now.
+    fn is_caught_up(&self, _split: usize) -> bool {
+        false
+    }
 }
 
 #[derive(Default)]
@@ -144,6 +179,17 @@ pub struct Fetched {
     pub changes: Changes,
     /// For each row, its place in [`Reader::splits`].
     pub splits: Vec<u32>,
+}
+
+impl Fetched {
+    /// Keeps the rows before `at`, and returns the rest.
+    pub fn split_off(&mut self, at: usize) -> Fetched {
+        let Changes { rows, ops } = &mut self.changes;
+        let rest =
+            Changes { rows: rows.slice(at, rows.num_rows() - at), ops: ops.as_mut().map(|ops| ops.split_off(at)) };
+        *rows = rows.slice(0, at);
+        Fetched { changes: rest, splits: self.splits.split_off(at) }
+    }
 }
 
 impl Reading {

@@ -72,6 +72,19 @@ pub enum Usage {
     Fields(BTreeMap<usize, Usage>),
 }
 
+impl Usage {
+    pub const NONE: Usage = Usage::Fields(BTreeMap::new());
+
+    pub fn include(&mut self, more: Usage) {
+        match (self, more) {
+            (Usage::Fields(fields), Usage::Fields(more)) => {
+                more.into_iter().for_each(|(field, usage)| fields.entry(field).or_insert(Usage::NONE).include(usage));
+            }
+            (all, _) => *all = Usage::Whole,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct DecodeRequest {
     /// Every column that the table declares in this part of the message.

@@ -3,7 +3,7 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 
-use super::{Operator, Output};
+use super::{Close, Operator, Output};
 use crate::change::{Changes, Op};
 use crate::error::Result;
 use crate::state::StateBatch;
@@ -37,8 +37,8 @@ impl Operator for Checked {
         self.inner.resume(out).inspect(|_| self.check(out))
     }
 
-    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
-        self.inner.close_epoch(out).inspect(|()| self.check(out))
+    fn close_epoch(&mut self, close: &mut Close, out: &mut Output) -> Result<()> {
+        self.inner.close_epoch(close, out).inspect(|()| self.check(out))
     }
 
     fn is_satisfied(&self) -> bool {

@@ -4,7 +4,7 @@ use std::iter::repeat_n;
 
 use arrow::datatypes::SchemaRef;
 
-use super::{Operator, Output, emit_encoded};
+use super::{Close, Operator, Output, emit_encoded};
 use crate::change::{Changes, Op};
 use crate::error::Result;
 use crate::state::{KeyTable, RowCodec};
@@ -62,7 +62,7 @@ impl Operator for Consolidate {
         Ok(())
     }
 
-    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
+    fn close_epoch(&mut self, _: &mut Close, out: &mut Output) -> Result<()> {
         let mut entries = std::mem::take(&mut self.entries);
         entries.retain(|entry| entry.count != 0);
         entries.sort_by_key(|entry| (entry.key, entry.count > 0));

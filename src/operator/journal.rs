@@ -7,10 +7,10 @@
 
 use arrow::compute::take_arrays;
 
-use super::{Operator, Output};
+use super::{Close, Operator, Output};
 use crate::change::Changes;
 use crate::error::Result;
-use crate::state::{Record, StateBatch, key_group};
+use crate::state::{END, Record, StateBatch, Time, key_group};
 
 /// How many rows may be stored for each that the state has.
 const SLACK: usize = 4;
@@ -24,6 +24,8 @@ pub struct Journal {
     /// The rows of the last snapshot and of all the input since.
     stored: usize,
     has_open_input: bool,
+    /// Of the last epoch before the input's end. A snapshot starts with it.
+    time: Time,
 }
 
 /// What a checkpoint stores of one operator on one worker.
@@ -35,7 +37,23 @@ pub struct Delta {
 
 impl Journal {
     pub fn new(operator: Box<dyn Operator>) -> Self {
-        Journal { operator, log: Some(Vec::new()), stored: 0, has_open_input: false }
+        Journal { operator, log: Some(Vec::new()), stored: 0, has_open_input: false, time: Time::START }
+    }
+
+    /// No later epoch may have an earlier one, or a window could close twice.
+    pub fn watermark(&self) -> i64 {
+        self.time.watermark
+    }
+
+    fn reach(&mut self, time: Time) {
+        if time.watermark != END {
+            self.time = time;
+        }
+    }
+
+    fn replay_close(&mut self, time: Time) -> Result<()> {
+        self.reach(time);
+        self.operator.close_epoch(&mut Close::at(time), &mut Vec::new())
     }
 
     /// The operator itself, for a query that takes no checkpoints.
@@ -57,7 +75,8 @@ impl Journal {
             return Ok(Delta { is_snapshot: false, records });
         }
         let record = |StateBatch { table, columns, .. }| Record::State { table, columns };
-        let records: Vec<_> = self.operator.snapshot()?.into_iter().map(record).collect();
+        let state = self.operator.snapshot()?.into_iter().map(record);
+        let records: Vec<_> = std::iter::once(Record::Close(self.time)).chain(state).collect();
         self.stored = records.iter().map(cost).sum();
         Ok(Delta { is_snapshot: true, records })
     }
@@ -68,13 +87,16 @@ impl Journal {
         match record {
             Record::State { table, columns } => self.operator.restore(table, &columns),
             Record::Input { input, changes } => self.operator.replay(input, changes),
-            Record::Close => self.operator.close_epoch(&mut Vec::new()),
+            Record::Close(time) => self.replay_close(time),
         }
     }
 
     /// Deals the state out to the new instances of another number of workers.
     pub fn hand_over(self, heirs: &mut [Journal]) -> Result<()> {
-        heirs.iter_mut().for_each(|heir| heir.log = None);
+        for heir in heirs.iter_mut().filter(|heir| heir.log.is_some()) {
+            heir.log = None;
+            heir.replay_close(self.time)?;
+        }
         for StateBatch { table, key, columns } in self.operator.snapshot()? {
             let key: Vec<_> = key.iter().map(|column| columns[*column].clone()).collect();
             let shares = key_group::partition(&key, columns[0].len(), heirs.len())?;
@@ -91,7 +113,7 @@ fn cost(record: &Record) -> usize {
         + match record {
             Record::State { columns, .. } => columns[0].len(),
             Record::Input { changes, .. } => changes.len(),
-            Record::Close => 0,
+            Record::Close(_) => 0,
         }
 }
 
@@ -108,11 +130,15 @@ impl Operator for Journal {
         self.operator.resume(out)
     }
 
-    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
-        if std::mem::take(&mut self.has_open_input) {
-            self.note(Record::Close);
+    fn close_epoch(&mut self, close: &mut Close, out: &mut Output) -> Result<()> {
+        let (time, before) = (close.time, (self.watermark(), self.state_rows(), out.len()));
+        self.operator.close_epoch(close, out)?;
+        // An epoch that only tells the time of day changes nothing, unless a timer fires.
+        if std::mem::take(&mut self.has_open_input) || before != (time.watermark, self.state_rows(), out.len()) {
+            self.note(Record::Close(time));
         }
-        self.operator.close_epoch(out)
+        self.reach(time);
+        Ok(())
     }
 
     fn is_satisfied(&self) -> bool {

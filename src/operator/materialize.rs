@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::{Int64Type, SchemaRef};
 
-use super::{Operator, Output, emit_encoded, transition};
+use super::{Close, Keyed, Operator, Output, emit_encoded, transition};
 use crate::change::{BATCH_ROWS, Changes};
 use crate::error::Result;
 use crate::state::{KeyTable, RowCodec, StateBatch};
@@ -26,6 +26,8 @@ pub struct Materialize {
     /// The keys changed in this epoch, each with the row that it showed before.
     shown_before: BTreeMap<u32, Option<u32>>,
     touched_rows: Vec<u32>,
+    /// Whether rows expire, so that a retraction may be for one that will never come.
+    may_forget: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,7 +37,7 @@ struct Tally {
 }
 
 impl Materialize {
-    pub fn new(schema: &SchemaRef, key: &[usize]) -> Result<Self> {
+    pub fn new(schema: &SchemaRef, key: &[usize], may_forget: bool) -> Result<Self> {
         Ok(Materialize {
             schema: schema.clone(),
             codec: RowCodec::for_schema(schema)?,
@@ -47,6 +49,7 @@ impl Materialize {
             clock: 0,
             shown_before: BTreeMap::new(),
             touched_rows: Vec::new(),
+            may_forget,
         })
     }
 
@@ -75,9 +78,14 @@ impl Materialize {
     }
 }
 
-impl Operator for Materialize {
-    fn push(&mut self, _: usize, changes: Changes, _: &mut Output) -> Result<()> {
-        for (index, (key, row)) in self.intern(changes.rows.columns())?.into_iter().enumerate() {
+impl Keyed for Materialize {
+    fn keys(&self) -> &KeyTable {
+        &self.keys
+    }
+
+    fn apply(&mut self, changes: &Changes, _: &mut Output) -> Result<Vec<u32>> {
+        let slots = self.intern(changes.rows.columns())?;
+        for (index, &(key, row)) in slots.iter().enumerate() {
             let shown = self.shown(key);
             self.shown_before.entry(key).or_insert(shown);
             self.touched_rows.push(row);
@@ -86,17 +94,39 @@ impl Operator for Materialize {
             let added_at = if op.adds() { self.clock } else { old.added_at };
             self.set(key, row, Tally { count: old.count + op.sign(), added_at });
         }
-        Ok(())
+        Ok(slots.into_iter().map(|(key, _)| key).collect())
     }
 
-    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
+    fn expire(&mut self, slots: &[u32], _: &mut Output) -> Result<()> {
+        for key in slots {
+            for row in std::mem::take(&mut self.present[*key as usize]).into_values() {
+                self.tallies[row as usize] = Tally::default();
+                self.rows.remove(row);
+            }
+            self.keys.remove(*key);
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Materialize {
+    fn push(&mut self, _: usize, changes: Changes, out: &mut Output) -> Result<()> {
+        self.apply(&changes, out).map(drop)
+    }
+
+    fn close_epoch(&mut self, _: &mut Close, out: &mut Output) -> Result<()> {
         let shown_before = std::mem::take(&mut self.shown_before);
         let steps = shown_before.iter().flat_map(|(key, before)| transition(*before, self.shown(*key)));
         emit_encoded(&self.codec, &self.schema, steps.map(|(op, row)| (op, self.rows.bytes(row))), out)?;
         for key in shown_before.into_keys().filter(|key| self.present[*key as usize].is_empty()) {
             self.keys.remove(key);
         }
-        for row in self.touched_rows.drain(..).filter(|row| self.tallies[*row as usize].count == 0) {
+        let is_gone = |count: i64| count == 0 || count < 0 && self.may_forget;
+        for row in self.touched_rows.drain(..) {
+            if !is_gone(self.tallies[row as usize].count) {
+                continue;
+            }
+            self.tallies[row as usize] = Tally::default();
             self.rows.remove(row);
         }
         Ok(())

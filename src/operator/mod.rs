@@ -2,48 +2,66 @@
 
 mod aggregate;
 mod checked;
+mod close;
 mod consolidate;
 mod expand;
+mod expiring;
 mod filter;
 mod join;
 mod journal;
 mod limit;
 mod materialize;
+mod over;
+mod pattern;
 mod pin;
 mod project;
+mod punctual;
+mod sort;
+mod stamp;
+mod temporal;
 mod top;
 mod union;
 mod unnest;
 mod upsert;
+mod window;
 
 pub use aggregate::{Aggregate, AggregateCall, AggregateKind};
 use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 pub use checked::Checked;
+pub use close::Close;
 pub use consolidate::Consolidate;
 pub use expand::Expand;
+pub use expiring::{Deadline, Expiring, Keyed, Lifetime};
 pub use filter::Filter;
-pub use join::{Alone, Condition, Join, JoinInput, JoinSpec};
+pub use join::{Alone, Condition, Join, JoinInput, JoinSpec, JoinTimes};
 pub use journal::{Delta, Journal};
 pub use limit::Limit;
 pub use materialize::Materialize;
+pub use over::{Frame, OverCall, Revise, Running, Shift, Stage, StageKind};
+pub use pattern::{Formula, Matcher, PatternSpec, Quantifier, Skip, Term, Test};
 pub use pin::Pin;
 pub use project::{Project, evaluate};
+pub use punctual::Punctual;
+pub use sort::Sort;
+pub use stamp::Stamp;
+pub use temporal::{Temporal, TemporalSpec};
 pub use top::{Ranking, Top, TopSpec};
 pub use union::Union;
 pub use unnest::Unnest;
 pub use upsert::Upsert;
+pub use window::{Assign, Bounds, Sessions, Shape};
 
 use crate::change::{BATCH_ROWS, Changes, Op, batch};
 use crate::error::{Code, Result};
-use crate::state::{RowCodec, StateBatch};
+use crate::state::{RowCodec, StateBatch, Time};
 
 pub type Output = Vec<Changes>;
 
 /// Input comes in epochs, one after the other. Within an epoch, batches from different workers arrive in any order,
 /// so a retraction may come before the row that it takes back.
 ///
-/// The state must follow from the input and its epochs alone, since a [`Journal`] restores it by replaying them.
+/// The state must follow from the input and its epochs' times alone, since a [`Journal`] restores it by replaying them.
 pub trait Operator: Send {
     /// Takes a batch on input number `input`. [`Operator::resume`] has returned false since the last batch.
     fn push(&mut self, input: usize, changes: Changes, out: &mut Output) -> Result<()>;
@@ -54,8 +72,8 @@ pub trait Operator: Send {
         Ok(false)
     }
 
-    /// Emits what was held back so that a key's changes within the epoch could be merged.
-    fn close_epoch(&mut self, _out: &mut Output) -> Result<()> {
+    /// Emits what was held back so that a key's changes within the epoch could be merged, and what has come due.
+    fn close_epoch(&mut self, _close: &mut Close, _out: &mut Output) -> Result<()> {
         Ok(())
     }
 
@@ -85,6 +103,27 @@ pub trait Operator: Send {
     fn restore(&mut self, _table: usize, _columns: &[ArrayRef]) -> Result<()> {
         Err(Code::Internal.with("state was restored into an operator that keeps none"))
     }
+}
+
+/// Gives `operator` a batch, and `take` its output piece by piece.
+pub fn feed(
+    operator: &mut dyn Operator,
+    input: usize,
+    changes: Changes,
+    take: &mut dyn FnMut(Changes) -> Result<()>,
+) -> Result<()> {
+    let mut out = Vec::new();
+    operator.push(input, changes, &mut out)?;
+    while operator.resume(&mut out)? {
+        out.drain(..).try_for_each(&mut *take)?;
+    }
+    out.into_iter().try_for_each(take)
+}
+
+/// What `operator` emits when its input ends.
+pub fn finish(operator: &mut dyn Operator) -> Result<Output> {
+    let mut out = Vec::new();
+    operator.close_epoch(&mut Close::at(Time::END), &mut out).map(|()| out)
 }
 
 /// The changes that turn `before` into `after`, where `None` is no row.

@@ -6,7 +6,7 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 
-use super::{Operator, Output, emit_encoded, transition};
+use super::{Close, Keyed, Operator, Output, emit_encoded, transition};
 use crate::change::{BATCH_ROWS, Changes, batch};
 use crate::error::Result;
 use crate::state::{KeyTable, RowCodec, StateBatch};
@@ -38,30 +38,48 @@ impl Upsert {
     }
 
     /// Stores the changes, and calls `replaced` with each row that they displace.
-    fn apply(&mut self, changes: &Changes, mut replaced: impl FnMut(&mut Self, u32, Row)) -> Result<()> {
+    fn store(&mut self, changes: &Changes, mut replaced: impl FnMut(&mut Self, u32, Row)) -> Result<Vec<u32>> {
         let slots = self.keys.intern(&changes.columns(&self.key), changes.len())?;
         self.rows.resize(self.keys.slot_count(), None);
         self.is_touched.resize(self.keys.slot_count(), false);
         let encoded = self.codec.encode(changes.rows.columns(), changes.len())?;
-        for (row, slot) in slots.into_iter().enumerate() {
+        for (row, &slot) in slots.iter().enumerate() {
             let new = changes.op(row).adds().then(|| encoded.row(row).data().into());
             let old = std::mem::replace(&mut self.rows[slot as usize], new);
             replaced(self, slot, old);
         }
-        Ok(())
+        Ok(slots)
     }
 }
 
-impl Operator for Upsert {
-    fn push(&mut self, _: usize, changes: Changes, _: &mut Output) -> Result<()> {
-        self.apply(&changes, |this, slot, old| {
+impl Keyed for Upsert {
+    fn keys(&self) -> &KeyTable {
+        &self.keys
+    }
+
+    fn apply(&mut self, changes: &Changes, _: &mut Output) -> Result<Vec<u32>> {
+        self.store(changes, |this, slot, old| {
             if !std::mem::replace(&mut this.is_touched[slot as usize], true) {
                 this.touched.push((slot, old));
             }
         })
     }
 
-    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
+    fn expire(&mut self, slots: &[u32], _: &mut Output) -> Result<()> {
+        for slot in slots {
+            self.rows[*slot as usize] = None;
+            self.keys.remove(*slot);
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Upsert {
+    fn push(&mut self, _: usize, changes: Changes, out: &mut Output) -> Result<()> {
+        self.apply(&changes, out).map(drop)
+    }
+
+    fn close_epoch(&mut self, _: &mut Close, out: &mut Output) -> Result<()> {
         let touched = std::mem::take(&mut self.touched);
         let steps =
             touched.iter().flat_map(|(slot, old)| transition(old.as_deref(), self.rows[*slot as usize].as_deref()));
@@ -88,6 +106,6 @@ impl Operator for Upsert {
     }
 
     fn restore(&mut self, _: usize, columns: &[ArrayRef]) -> Result<()> {
-        self.apply(&Changes::inserts(batch(&self.schema, columns.to_vec(), columns[0].len())?), |_, _, _| {})
+        self.store(&Changes::inserts(batch(&self.schema, columns.to_vec(), columns[0].len())?), |_, _, _| {}).map(drop)
     }
 }

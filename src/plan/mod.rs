@@ -3,6 +3,8 @@
 //! `logical` turns a statement into a DataFusion plan that has Flink's types. A query that ends is then DataFusion's to
 //! run, over the scans of `provider`. A query that follows is lowered by `stream` to a tree of our own operators.
 
+mod bridge;
+mod extension;
 mod insert;
 mod logical;
 mod nested;
@@ -11,6 +13,7 @@ mod stream;
 mod subquery;
 #[cfg(test)]
 mod tests;
+mod wanted;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,6 +23,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::Optimizer;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 pub use insert::Target;
 use parking_lot::Mutex;
@@ -61,7 +65,7 @@ pub type Columns = Vec<(String, Type)>;
 
 pub enum Plan {
     Ending(Box<EndingPlan>),
-    Streaming(Node),
+    Streaming(Box<Node>),
 }
 
 /// An optimised plan, and the DataFusion session that runs it. Nothing is read until it is made physical.
@@ -145,7 +149,7 @@ impl Planner {
             let logical = self.query(&select.query)?;
             Ok(SelectPlan {
                 columns: columns(&logical)?,
-                plan: Plan::Streaming(self.streaming(&logical)?),
+                plan: Plan::Streaming(Box::new(stream::finish(self.streaming(&logical)?, self.settings.state_ttl)?)),
                 is_changelog,
             })
         };
@@ -171,12 +175,12 @@ impl Planner {
             check_has_past(&logical)?;
             return Ok((self.ending(&logical, true)?, target));
         }
-        self.streaming_insert(insert).map(|(plan, target)| (Plan::Streaming(plan), target))
+        self.streaming_insert(insert).map(|(plan, target)| (Plan::Streaming(Box::new(plan)), target))
     }
 
     pub fn streaming_insert(&self, insert: &Insert) -> Result<(Node, Target)> {
         let (logical, target) = self.bind_insert(insert)?;
-        Ok((stream::feed(self.streaming(&logical)?, &target)?, target))
+        Ok((stream::finish(stream::feed(self.streaming(&logical)?, &target)?, self.settings.state_ttl)?, target))
     }
 
     fn config(&self) -> SessionConfig {
@@ -206,6 +210,13 @@ impl Planner {
         let plain = subquery::without_null_aware_joins(optimised)?;
         let plain = if plain.transformed { state.optimize(&plain.data)? } else { plain.data };
         stream::lower(&nested::push_down(plain)?)
+    }
+}
+
+impl EndingPlan {
+    pub async fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
+        let logical = bridge::bridged(self.logical.clone())?;
+        Ok(self.state.query_planner().create_physical_plan(&logical, &self.state).await?)
     }
 }
 

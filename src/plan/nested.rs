@@ -17,8 +17,6 @@ use super::provider::Provider;
 use crate::connector::ScanColumn;
 use crate::format::Usage;
 
-const UNUSED: Usage = Usage::Fields(BTreeMap::new());
-
 pub fn push_down(plan: LogicalPlan) -> Result<LogicalPlan> {
     let whole = vec![Usage::Whole; plan.schema().fields().len()];
     rewrite(plan, whole)
@@ -31,7 +29,7 @@ fn rewrite(plan: LogicalPlan, wanted: Vec<Usage>) -> Result<LogicalPlan> {
     }
     let schemas: Vec<&DFSchema> = plan.inputs().iter().map(|input| input.schema().as_ref()).collect();
     let width = schemas.iter().map(|schema| schema.fields().len()).sum();
-    let mut needs = Needs { schemas, columns: vec![UNUSED; width] };
+    let mut needs = Needs { schemas, columns: vec![Usage::NONE; width] };
     // How many of the node's first columns are its inputs' first columns.
     let passed_on = match &plan {
         LogicalPlan::Filter(_) | LogicalPlan::Limit(_) | LogicalPlan::Sort(_) | LogicalPlan::SubqueryAlias(_) => {
@@ -85,7 +83,7 @@ impl Needs<'_> {
                 let mut start = 0;
                 for schema in &self.schemas {
                     if let Some(index) = schema.maybe_index_of_column(column) {
-                        merge(&mut self.columns[start + index], usage.clone());
+                        self.columns[start + index].include(usage.clone());
                     }
                     start += schema.fields().len();
                 }
@@ -97,15 +95,6 @@ impl Needs<'_> {
             }
         }
         Ok(())
-    }
-}
-
-fn merge(into: &mut Usage, more: Usage) {
-    match (into, more) {
-        (Usage::Fields(fields), Usage::Fields(more)) => {
-            more.into_iter().for_each(|(field, usage)| merge(fields.entry(field).or_insert(UNUSED), usage));
-        }
-        (into, _) => *into = Usage::Whole,
     }
 }
 
@@ -123,7 +112,7 @@ fn fit(usage: Usage, of: &DataType) -> Usage {
 fn narrow(mut scan: TableScan, wanted: Vec<Usage>) -> Result<TableScan> {
     let mut provider = Provider::of(&scan)?;
     let schema = DFSchema::try_from(provider.schema.clone())?;
-    let mut needs = Needs { schemas: vec![&schema], columns: vec![UNUSED; provider.columns.len()] };
+    let mut needs = Needs { schemas: vec![&schema], columns: vec![Usage::NONE; provider.columns.len()] };
     for (position, wanted) in wanted.into_iter().enumerate() {
         needs.columns[scan.projection.as_ref().map_or(position, |projection| projection[position])] = wanted;
     }

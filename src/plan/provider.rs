@@ -19,14 +19,18 @@ use tokio::sync::mpsc::Sender;
 
 use super::EndingContext;
 use crate::change::Changes;
-use crate::connector::{Changelog, Counters, Reader, Reading, Scan, ScanColumn, Source, TICK, Writer};
+use crate::connector::{
+    Changelog, Counters, Reader, Reading, Scan, ScanColumn, Source, TICK, WatermarkOptions, Writer,
+};
 use crate::error::{Code, Error, Result};
 use crate::format::Usage;
-use crate::operator::{Consolidate, Operator, Upsert};
+use crate::operator::{Consolidate, Operator, Upsert, finish};
 
 #[derive(Debug, Clone)]
 pub struct Provider {
     pub source: Arc<dyn Source>,
+    /// Scans with the same one give the same rows, and so can be shared.
+    pub identity: Option<u64>,
     /// The stored columns in order, and then the metadata.
     pub columns: Vec<ScanColumn>,
     pub schema: SchemaRef,
@@ -39,6 +43,7 @@ pub struct Provider {
 pub struct EventTime {
     pub time: Expr,
     pub watermark: Expr,
+    pub options: WatermarkOptions,
 }
 
 /// A scan of the columns that a query asked for, followed by any that are needed to tell rows apart, or for the watermark.
@@ -204,7 +209,7 @@ fn run(
     // The whole scan is one epoch, whose net changes are the table.
     let mut table = Vec::new();
     read_all(readers, counters, batches, |changes| fold.push(0, changes, &mut table))?;
-    fold.close_epoch(&mut table)?;
+    table.extend(finish(&mut *fold)?);
     table.into_iter().try_for_each(|changes| {
         // A retraction that is left over is of a row from before the scan's start.
         let added: BooleanArray = (0..changes.len()).map(|row| Some(changes.op(row).adds())).collect();

@@ -13,8 +13,7 @@ use crate::plan::{EndingPlan, Target};
 
 /// Dropping the stream stops the query.
 pub async fn read_ending(plan: &EndingPlan) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-    let physical = plan.state.query_planner().create_physical_plan(&plan.logical, &plan.state).await?;
-    Ok(execute_stream(physical, plan.state.task_ctx())?.map_err(Error::from).boxed())
+    Ok(execute_stream(plan.physical().await?, plan.state.task_ctx())?.map_err(Error::from).boxed())
 }
 
 /// Returns how many rows were written. A table that demands exactly-once delivery gets them in one transaction.

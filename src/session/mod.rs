@@ -186,7 +186,7 @@ impl Session {
                 Losses::new(&plan.context.counters, &self.notices).tell_after(runtime::read_ending(&plan).await?)
             }
             Plan::Streaming(plan) => {
-                let (changes, counters) = runtime::follow(plan, self.settings.parallelism).await?;
+                let (changes, counters) = runtime::follow(*plan, self.settings.parallelism).await?;
                 let batches = changes.map(move |changes| rows::shown(changes?, is_changelog)).boxed();
                 Losses::new(&counters, &self.notices).tell_during(batches)
             }

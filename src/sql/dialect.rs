@@ -43,6 +43,10 @@ impl Dialect for FlinkDialect {
         true
     }
 
+    fn supports_match_recognize(&self) -> bool {
+        true
+    }
+
     fn supports_unicode_string_literal(&self) -> bool {
         true
     }
@@ -54,7 +58,7 @@ impl Dialect for FlinkDialect {
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         let Token::Word(word) = &parser.peek_token_ref().token else { return None };
         let next = &parser.peek_nth_token_ref(1).token;
-        if word.quote_style.is_some() || !matches!(next, Token::LParen | Token::LBracket) {
+        if word.quote_style.is_some() || !matches!(next, Token::LParen | Token::LBracket | Token::Word(_)) {
             return None;
         }
         let read = match (word.value.to_ascii_uppercase().as_str(), next) {
@@ -65,6 +69,7 @@ impl Dialect for FlinkDialect {
             ("TIMESTAMPADD" | "TIMESTAMPDIFF", Token::LParen) => unit_first,
             ("JSON_ARRAYAGG", Token::LParen) => json_array,
             ("JSON_OBJECTAGG", Token::LParen) => json_object,
+            ("TABLE", Token::Word(_) | Token::LParen) => super::relation::table_argument,
             _ => return None,
         };
         Some(parser.parse_identifier().and_then(|name| read(parser, name)))

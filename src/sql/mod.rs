@@ -6,6 +6,7 @@ mod ddl;
 mod dialect;
 mod hints;
 mod parser;
+pub mod relation;
 mod script;
 mod statement;
 #[cfg(test)]

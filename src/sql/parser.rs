@@ -219,7 +219,7 @@ fn starts_query(parser: &Parser, ahead: usize) -> bool {
 
 pub fn query(parser: &mut Parser, hints: &mut Hints) -> Result<Box<Query>> {
     let mut query = parser.parse_query()?;
-    hints.attach(&mut query);
+    hints.attach(&mut query)?;
     Ok(query)
 }
 

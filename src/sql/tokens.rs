@@ -52,6 +52,9 @@ pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
     join_emit_changes(&mut tokens);
     check_depth(&tokens)?;
     refuse_unbuilt(&tokens)?;
+    if tokens.iter().any(|token| is_word(&token.token, "MATCH_RECOGNIZE")) {
+        tokens = super::relation::respell_patterns(tokens);
+    }
     Ok((tokens, hints))
 }
 
@@ -84,9 +87,7 @@ fn refuse_unbuilt(tokens: &[TokenWithSpan]) -> Result<()> {
         let starts = |word: &str, next: Token| second.token == next && is_word(&first.token, word);
         let error = if starts("pg_catalog", Token::Period) || starts("information_schema", Token::Period) {
             Error::unsupported(&first.token).hint("use SHOW TABLES and DESCRIBE")
-        } else if starts("TABLE", Token::LParen) {
-            Error::unsupported("a table function, such as a window,")
-        } else if starts("MATCH_RECOGNIZE", Token::LParen) || starts("MULTISET", Token::Lt) {
+        } else if starts("MULTISET", Token::Lt) {
             Error::unsupported(&first.token)
         } else {
             continue;

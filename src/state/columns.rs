@@ -1,17 +1,21 @@
 //! Rows kept as growing columns, from which any of them can be gathered into an array.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, StringArray, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
-use arrow::datatypes::{ArrowNativeType, DataType, Schema};
+use arrow::datatypes::{ArrowNativeType, DataType, SchemaRef};
 use arrow::row::{RowConverter, Rows, SortField};
 
+use crate::change::BATCH_ROWS;
 use crate::error::{Code, Result};
 
 /// Unlike a list of batches, it costs the same whether rows came one at a time or by the thousand.
 pub struct ColumnStore {
+    schema: SchemaRef,
     columns: Vec<Box<dyn Column>>,
+    rows: usize,
 }
 
 trait Column: Send {
@@ -20,7 +24,7 @@ trait Column: Send {
 }
 
 impl ColumnStore {
-    pub fn new(schema: &Schema) -> Result<Self> {
+    pub fn new(schema: &SchemaRef) -> Result<Self> {
         let column = |of: &DataType| -> Result<Box<dyn Column>> {
             Ok(match of.primitive_width() {
                 Some(1) => Fixed::<i8>::boxed(of),
@@ -37,13 +41,32 @@ impl ColumnStore {
                 }
             })
         };
-        Ok(ColumnStore {
-            columns: schema.fields().iter().map(|field| column(field.data_type())).collect::<Result<_>>()?,
-        })
+        let columns = schema.fields().iter().map(|field| column(field.data_type())).collect::<Result<_>>()?;
+        Ok(ColumnStore { schema: schema.clone(), columns, rows: 0 })
     }
 
-    pub fn append(&mut self, arrays: &[ArrayRef]) -> Result<()> {
-        self.columns.iter_mut().zip(arrays).try_for_each(|(column, array)| column.append(array))
+    pub fn count(&self) -> usize {
+        self.rows
+    }
+
+    /// Returns the numbers that the rows get.
+    pub fn append(&mut self, arrays: &[ArrayRef], rows: usize) -> Result<Range<u32>> {
+        let start = self.rows as u32;
+        self.rows += rows;
+        let too_many = |_| Code::LimitExceeded.with("an operator cannot hold more than 4 billion rows on one worker");
+        self.columns.iter_mut().zip(arrays).try_for_each(|(column, array)| column.append(array))?;
+        Ok(start..self.rows.try_into().map_err(too_many)?)
+    }
+
+    /// Keeps only the `live` rows, and gives each its new number.
+    pub fn compact<'a>(&mut self, live: impl Iterator<Item = &'a mut u32>) -> Result<()> {
+        let kept: Vec<_> = live.zip(0..).map(|(row, new)| std::mem::replace(row, new)).collect();
+        let old = std::mem::replace(self, ColumnStore::new(&self.schema)?);
+        kept.chunks(BATCH_ROWS).try_for_each(|rows| self.append(&old.gather_all(rows)?, rows.len()).map(drop))
+    }
+
+    pub fn gather_all(&self, rows: &[u32]) -> Result<Vec<ArrayRef>> {
+        self.columns.iter().map(|column| column.gather(rows)).collect()
     }
 
     pub fn gather(&self, column: usize, rows: &[u32]) -> Result<ArrayRef> {
@@ -124,7 +147,7 @@ impl Column for Text {
         let span = |row: &u32| self.ends[*row as usize]..self.ends[*row as usize + 1];
         let total: usize = rows.iter().map(|row| span(row).len()).sum();
         if total > i32::MAX as usize {
-            return Err(Code::LimitExceeded.with("one batch of a join holds over 2 GiB of text in a column"));
+            return Err(Code::LimitExceeded.with("one batch holds over 2 GiB of text in a column"));
         }
         let mut bytes = Vec::with_capacity(total);
         rows.iter().for_each(|row| bytes.extend_from_slice(&self.bytes[span(row)]));

@@ -45,6 +45,12 @@ impl KeyTable {
         Ok(encoded.iter().zip(hashes).map(|(key, hash)| self.intern_one(key.data(), hash)).collect())
     }
 
+    /// The slot of each row's key, if it has one.
+    pub fn find(&self, columns: &[ArrayRef], rows: usize) -> Result<Vec<Option<u32>>> {
+        let find = |key: &[u8]| self.index.find(self.hasher.hash_one(key), |slot| self.bytes(*slot) == key).copied();
+        Ok(self.codec.encode(columns, rows)?.iter().map(|key| find(key.data())).collect())
+    }
+
     #[inline]
     fn intern_one(&mut self, bytes: &[u8], hash: u64) -> u32 {
         let (keys, arena) = (&mut self.keys, &mut self.arena);

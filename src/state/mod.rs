@@ -9,8 +9,12 @@ mod columns;
 pub mod key_group;
 mod key_table;
 mod record;
+mod time;
+mod time_buffer;
 
 pub use codec::RowCodec;
 pub use columns::ColumnStore;
 pub use key_table::KeyTable;
 pub use record::{Record, StateBatch, read_batch, write_batch};
+pub use time::{Clock, END, START, Time, Timeline, Timers, millis, raw_millis};
+pub use time_buffer::TimeBuffer;

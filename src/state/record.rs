@@ -9,6 +9,7 @@ use arrow::datatypes::{Field, Schema, UInt8Type};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 
+use super::Time;
 use crate::change::{Changes, Op, batch};
 use crate::error::{Code, Result};
 
@@ -35,7 +36,7 @@ pub enum Record {
         changes: Changes,
     },
     /// The end of an epoch.
-    Close,
+    Close(Time),
 }
 
 impl Record {
@@ -44,7 +45,7 @@ impl Record {
         let columns = match self {
             Record::State { columns, .. } => columns.as_slice(),
             Record::Input { changes, .. } => changes.rows.columns(),
-            Record::Close => &[],
+            Record::Close(_) => &[],
         };
         OVERHEAD + columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum::<usize>()
     }
@@ -60,7 +61,7 @@ impl Record {
                 let kind = if changes.ops.is_some() { "changes" } else { "inserts" };
                 (kind, input.to_string(), changes.rows.columns().iter().cloned().chain(ops).collect(), changes.len())
             }
-            Record::Close => ("close", String::new(), Vec::new(), 0),
+            Record::Close(Time { watermark, now }) => ("close", format!("{watermark} {now}"), Vec::new(), 0),
         };
         write_batch(&untitled(columns, rows, HashMap::from([(kind.to_owned(), number)]))?, out)
     }
@@ -70,8 +71,8 @@ impl Record {
         let unknown = || Code::Damaged.with("a checkpoint holds a record of an unknown kind");
         let mut rows = read_batch(bytes)?;
         let schema = rows.schema();
-        let (kind, number) = schema.metadata().iter().next().ok_or_else(unknown)?;
-        let number = || number.parse().map_err(|_| unknown());
+        let (kind, text) = schema.metadata().iter().next().ok_or_else(unknown)?;
+        let number = || text.parse().map_err(|_| unknown());
         Ok(match kind.as_str() {
             "state" => Record::State { table: number()?, columns: rows.columns().to_vec() },
             "inserts" => Record::Input { input: number()?, changes: Changes::inserts(rows) },
@@ -80,7 +81,10 @@ impl Record {
                 let ops = ops.as_primitive::<UInt8Type>().values().iter().map(|op| Op::ALL[usize::from(*op)]).collect();
                 Record::Input { input: number()?, changes: Changes { rows, ops: Some(ops) } }
             }
-            "close" => Record::Close,
+            "close" => match text.split_once(' ').map(|(watermark, now)| (watermark.parse(), now.parse())) {
+                Some((Ok(watermark), Ok(now))) => Record::Close(Time { watermark, now }),
+                _ => return Err(unknown()),
+            },
             _ => return Err(unknown()),
         })
     }

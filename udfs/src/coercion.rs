@@ -5,7 +5,7 @@ use crate::types::Type::{self, *};
 pub(crate) const MAX_PRECISION: u8 = 38;
 
 impl Type {
-    pub(crate) fn is_integer(&self) -> bool {
+    pub fn is_integer(&self) -> bool {
         matches!(self, TinyInt | SmallInt | Int | BigInt)
     }
 
@@ -13,7 +13,7 @@ impl Type {
         matches!(self, Float | Double)
     }
 
-    pub(crate) fn is_number(&self) -> bool {
+    pub fn is_number(&self) -> bool {
         self.is_float() || self.digits().is_some()
     }
 
@@ -25,7 +25,7 @@ impl Type {
         matches!(self, Binary(_) | VarBinary(_))
     }
 
-    pub(crate) fn is_timestamp(&self) -> bool {
+    pub fn is_timestamp(&self) -> bool {
         matches!(self, Timestamp(_) | TimestampLtz(_))
     }
 

@@ -9,7 +9,8 @@
 //!
 //! | Module | Job |
 //! | --- | --- |
-//! | `function`, `aggregate`, `rank`, `unnest` | Built-in functions: a table of declarations for each family |
+//! | `function`, `aggregate`, `over`, `unnest` | Built-in functions: a table of declarations for each family |
+//! | [`mark`] | Calls that only a planner reads |
 //! | `operator` | Arithmetic, comparison, CASE, LIKE, and access to parts of a value |
 //! | `cast`, `literal` | CAST and TRY_CAST; literals from their text |
 //! | `kernel` | The UDF, and the loops that read operands and build results |
@@ -36,8 +37,9 @@ mod function;
 mod kernel;
 mod literal;
 pub mod map;
+pub mod mark;
 mod operator;
-mod rank;
+mod over;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -51,6 +53,7 @@ pub use coercion::{common_type, is_assignable};
 pub use error::{Fault, FaultKind};
 pub use function::{check_is_built, function_names};
 pub use literal::{interval_literal, number_literal, typed_literal};
+pub use mark::{to_instant, to_wall_clock};
 pub use operator::as_field_access;
-pub use rank::is_ranking;
+pub use over::{Over, needs_over};
 pub use types::Type;

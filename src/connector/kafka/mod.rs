@@ -17,7 +17,7 @@ use metadata::Metadata;
 use position::Position;
 use properties::Properties;
 
-use super::{Connector, Layout, MetadataKey, ONE_PARALLELISM, Sink, Source};
+use super::{Connector, Layout, MetadataKey, ONE_PARALLELISM, Sink, Source, WatermarkOptions};
 use crate::error::{Code, Result};
 use crate::options::{Options, invalid_value};
 
@@ -37,6 +37,7 @@ struct KafkaTable {
     guarantee: Guarantee,
     transactional_id_prefix: String,
     dead_letter_topic: Option<String>,
+    watermarks: WatermarkOptions,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,10 +78,6 @@ fn table(options: &Options, message: impl FnOnce() -> Result<MessageLayout>) -> 
     if let Some(topic) = dead_letter_topic.as_ref().filter(|topic| !is_topic_name(topic) || topics.contains(topic)) {
         return Err(invalid_value("scan.dead-letter.topic", topic, "the name of a topic that the table does not read"));
     }
-    for key in ["idle-timeout", "emit.strategy", "alignment.group", "alignment.max-drift", "alignment.update-interval"]
-    {
-        options.ignore(&format!("scan.watermark.{key}"), "no operator waits for a watermark");
-    }
     let properties = Properties::read(options)?;
     let old_discovery = options.get(properties::DISCOVERY_INTERVAL)?;
     let discovery = options.get("scan.topic-partition-discovery.interval")?.or(old_discovery);
@@ -95,6 +92,7 @@ fn table(options: &Options, message: impl FnOnce() -> Result<MessageLayout>) -> 
         fixed_partitioner: false,
         transactional_id_prefix: options.text("sink.transactional-id-prefix").unwrap_or("rillway").to_owned(),
         dead_letter_topic,
+        watermarks: WatermarkOptions::read(options)?,
     })
 }
 

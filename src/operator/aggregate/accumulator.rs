@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, PrimitiveArray};
+use arrow::compute::concat;
 use arrow::datatypes::{
     ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Decimal256Type, Float64Type, Int64Type,
 };
@@ -21,6 +22,13 @@ pub trait Accumulator: Send {
 
     fn evaluate(&self, groups: &[u32]) -> Result<ArrayRef>;
 
+    /// As [`Accumulator::update`], and returns the result of each row's group just after each row that `shows`.
+    fn run(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64], shows: &[bool]) -> Result<ArrayRef> {
+        run_in_pieces(self, groups, values, weights, shows)
+    }
+
+    fn clear(&mut self, group: u32);
+
     /// Called when an epoch has changed the group. Returns whether it is as if the group had never had a row.
     fn settle(&mut self, group: u32) -> bool;
 
@@ -35,7 +43,25 @@ pub trait Accumulator: Send {
     fn restore(&mut self, groups: &[u32], columns: &[ArrayRef]) -> Result<()>;
 }
 
-pub fn count() -> Box<dyn Accumulator> {
+/// The last row must show.
+pub fn run_in_pieces<A: Accumulator + ?Sized>(
+    accumulator: &mut A,
+    groups: &[u32],
+    values: Option<&ArrayRef>,
+    weights: &[i64],
+    shows: &[bool],
+) -> Result<ArrayRef> {
+    let (mut results, mut start) = (vec![accumulator.evaluate(&[])?], 0);
+    for end in (1..=shows.len()).filter(|end| shows[end - 1]) {
+        let values = values.map(|values| values.slice(start, end - start));
+        accumulator.update(&groups[start..end], values.as_ref(), &weights[start..end])?;
+        results.push(accumulator.evaluate(&groups[end - 1..end])?);
+        start = end;
+    }
+    Ok(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+}
+
+fn count() -> Box<dyn Accumulator> {
     Box::new(Count(Vec::new()))
 }
 
@@ -87,6 +113,18 @@ impl Accumulator for Count {
         Ok(Arc::new(Int64Array::from_iter_values(groups.iter().map(|group| self.0[*group as usize]))))
     }
 
+    fn run(&mut self, groups: &[u32], _: Option<&ArrayRef>, weights: &[i64], shows: &[bool]) -> Result<ArrayRef> {
+        let counts = groups.iter().zip(weights).zip(shows).filter_map(|((group, weight), shows)| {
+            self.0[*group as usize] += weight;
+            shows.then_some(self.0[*group as usize])
+        });
+        Ok(Arc::new(Int64Array::from(counts.collect::<Vec<_>>())))
+    }
+
+    fn clear(&mut self, group: u32) {
+        self.0[group as usize] = 0;
+    }
+
     fn settle(&mut self, group: u32) -> bool {
         self.0[group as usize] == 0
     }
@@ -113,6 +151,16 @@ impl<T: ArrowPrimitiveType> Sum<T> {
         Box::new(Sum::<T> { result: result.clone(), sums: Vec::new(), counts: Count(Vec::new()) })
     }
 
+    #[inline]
+    fn add(&mut self, group: u32, value: T::Native, weight: i64) {
+        let sum = &mut self.sums[group as usize];
+        match weight {
+            0 => {}
+            1.. => *sum = sum.add_wrapping(value),
+            _ => *sum = sum.sub_wrapping(value),
+        }
+    }
+
     fn sums(&self, groups: &[u32], keep: impl Fn(i64) -> bool) -> ArrayRef {
         let sum = |group: &u32| keep(self.counts.0[*group as usize]).then(|| self.sums[*group as usize]);
         Arc::new(groups.iter().map(sum).collect::<PrimitiveArray<T>>().with_data_type(self.result.clone()))
@@ -127,18 +175,29 @@ impl<T: ArrowPrimitiveType> Accumulator for Sum<T> {
 
     fn update(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64]) -> Result<()> {
         for ((group, value), weight) in groups.iter().zip(required(values)?.as_primitive::<T>().values()).zip(weights) {
-            let sum = &mut self.sums[*group as usize];
-            match weight {
-                0 => {}
-                1.. => *sum = sum.add_wrapping(*value),
-                _ => *sum = sum.sub_wrapping(*value),
-            }
+            self.add(*group, *value, *weight);
         }
         self.counts.update(groups, None, weights)
     }
 
     fn evaluate(&self, groups: &[u32]) -> Result<ArrayRef> {
         Ok(self.sums(groups, |count| count > 0))
+    }
+
+    fn run(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64], shows: &[bool]) -> Result<ArrayRef> {
+        let mut sums = Vec::new();
+        for (row, (&group, value)) in groups.iter().zip(required(values)?.as_primitive::<T>().values()).enumerate() {
+            self.add(group, *value, weights[row]);
+            self.counts.0[group as usize] += weights[row];
+            let has_values = !self.settle(group);
+            sums.extend(shows[row].then(|| has_values.then(|| self.sums[group as usize])));
+        }
+        Ok(Arc::new(PrimitiveArray::<T>::from_iter(sums).with_data_type(self.result.clone())))
+    }
+
+    fn clear(&mut self, group: u32) {
+        self.sums[group as usize] = T::Native::ZERO;
+        self.counts.clear(group);
     }
 
     fn settle(&mut self, group: u32) -> bool {

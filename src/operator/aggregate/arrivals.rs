@@ -95,6 +95,10 @@ impl Accumulator for Arrivals {
         }
     }
 
+    fn clear(&mut self, group: u32) {
+        self.entries -= std::mem::take(&mut self.groups[group as usize]).by_time.len();
+    }
+
     fn settle(&mut self, group: u32) -> bool {
         let group = &self.groups[group as usize];
         group.by_time.is_empty() && group.owed.is_empty()

@@ -2,24 +2,25 @@
 
 mod accumulator;
 mod arrivals;
+mod calls;
 mod ordered;
 mod value;
 mod variance;
 
 use std::cmp::Ordering;
 
-use accumulator::Accumulator;
-use arrow::array::{Array, ArrayRef, AsArray, make_comparator};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, make_comparator};
 use arrow::compute::{SortOptions, interleave};
-use arrow::datatypes::{Int64Type, SchemaRef};
+use arrow::datatypes::{DataType, Int64Type, SchemaRef};
+pub(super) use calls::Calls;
 
-use super::{Operator, Output, transition};
-use crate::change::{BATCH_ROWS, Changes, batch};
+use super::{Close, Keyed, Operator, Output, transition};
+use crate::change::{Changes, batch};
 use crate::error::Result;
 use crate::state::{KeyTable, RowCodec, StateBatch};
 
 /// The planner builds Flink's other aggregates from these.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum AggregateKind {
     Count,
     Sum,
@@ -35,7 +36,7 @@ pub enum AggregateKind {
     Variance,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct AggregateCall {
     pub kind: AggregateKind,
     /// The input column to aggregate. Without one, rows are counted.
@@ -45,45 +46,55 @@ pub struct AggregateCall {
     pub filter: Option<usize>,
 }
 
+impl AggregateCall {
+    pub fn plain(kind: AggregateKind, argument: Option<usize>) -> Self {
+        AggregateCall { kind, argument, distinct: false, filter: None }
+    }
+}
+
 /// Its input starts with the key columns. Its output is the key, and then a column for each call.
 pub struct Aggregate {
     schema: SchemaRef,
-    key: Vec<usize>,
+    key_width: usize,
     keys: KeyTable,
     /// The first counts the group's rows: a group shows while it has any.
-    accumulators: Vec<(AggregateCall, Box<dyn Accumulator>)>,
+    calls: Calls,
+    is_final: bool,
     is_touched: Vec<bool>,
-    /// The groups changed in this epoch, with each accumulator's values from before it.
+    /// The groups changed in this epoch, with each call's values from before it.
     touched: Vec<(Vec<u32>, Vec<ArrayRef>)>,
 }
 
 impl Aggregate {
     pub fn new(input: &SchemaRef, updating: bool, calls: &[AggregateCall], schema: &SchemaRef) -> Result<Self> {
         let key: Vec<_> = (0..schema.fields().len() - calls.len()).collect();
-        let rows = AggregateCall { kind: AggregateKind::Count, argument: None, distinct: false, filter: None };
+        let rows = (AggregateCall::plain(AggregateKind::Count, None), &DataType::Int64);
         let results = schema.fields()[key.len()..].iter().map(|field| field.data_type());
-        let mut accumulators = vec![(rows, accumulator::count())];
-        for (call, result) in calls.iter().zip(results) {
-            let argument = call.argument.map(|column| input.field(column).data_type());
-            accumulators.push((*call, accumulator::create(call, argument, result, updating)?));
-        }
-        let keys = KeyTable::new(RowCodec::for_columns(input, &key)?);
-        Ok(Aggregate { schema: schema.clone(), key, keys, accumulators, is_touched: Vec::new(), touched: Vec::new() })
+        Ok(Aggregate {
+            schema: schema.clone(),
+            key_width: key.len(),
+            keys: KeyTable::new(RowCodec::for_columns(input, &key)?),
+            calls: Calls::new(input, updating, std::iter::once(rows).chain(calls.iter().copied().zip(results)))?,
+            is_final: false,
+            is_touched: Vec::new(),
+            touched: Vec::new(),
+        })
+    }
+
+    /// One that emits a group only when it expires, as those of a window do.
+    pub fn of_final_results(self) -> Self {
+        Aggregate { is_final: true, ..self }
     }
 
     fn groups(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
-        let groups = self.keys.intern(&columns[..self.key.len()], rows)?;
+        let groups = self.keys.intern(&columns[..self.key_width], rows)?;
         self.is_touched.resize(self.keys.slot_count(), false);
-        self.accumulators.iter_mut().for_each(|(_, accumulator)| accumulator.resize(self.keys.slot_count()));
+        self.calls.resize(self.keys.slot_count());
         Ok(groups)
     }
 
-    fn evaluate(&self, groups: &[u32]) -> Result<Vec<ArrayRef>> {
-        self.accumulators.iter().map(|(_, accumulator)| accumulator.evaluate(groups)).collect()
-    }
-
     fn difference(&self, groups: &[u32], before: &[ArrayRef]) -> Result<Changes> {
-        let after = self.evaluate(groups)?;
+        let after = self.calls.evaluate(groups)?;
         let results = || before.iter().zip(&after).skip(1);
         let comparators = results().map(|(before, after)| make_comparator(before, after, SortOptions::default()));
         let comparators = comparators.collect::<Result<Vec<_>, _>>()?;
@@ -107,42 +118,56 @@ impl Aggregate {
     }
 }
 
-impl Operator for Aggregate {
-    fn push(&mut self, _: usize, changes: Changes, _: &mut Output) -> Result<()> {
+impl Keyed for Aggregate {
+    fn keys(&self) -> &KeyTable {
+        &self.keys
+    }
+
+    fn apply(&mut self, changes: &Changes, _: &mut Output) -> Result<Vec<u32>> {
         let groups = self.groups(changes.rows.columns(), changes.len())?;
-        let first_touch = |group: &u32| !std::mem::replace(&mut self.is_touched[*group as usize], true);
-        let new: Vec<u32> = groups.iter().copied().filter(first_touch).collect();
-        if !new.is_empty() {
-            let before = self.evaluate(&new)?;
-            self.touched.push((new, before));
+        if !self.is_final {
+            let first_touch = |group: &u32| !std::mem::replace(&mut self.is_touched[*group as usize], true);
+            let new: Vec<u32> = groups.iter().copied().filter(first_touch).collect();
+            if !new.is_empty() {
+                let before = self.calls.evaluate(&new)?;
+                self.touched.push((new, before));
+            }
         }
         let signs: Vec<i64> = (0..changes.len()).map(|row| changes.op(row).sign()).collect();
-        for (call, accumulator) in &mut self.accumulators {
-            let values = call.argument.map(|column| changes.rows.column(column));
-            let mut weights = signs.clone();
-            if let Some(nulls) =
-                values.filter(|_| call.kind != AggregateKind::List).and_then(|values| values.logical_nulls())
-            {
-                weights.iter_mut().zip(&nulls).for_each(|(weight, valid)| *weight *= i64::from(valid));
-            }
-            if let Some(column) = call.filter {
-                let passes = changes.rows.column(column).as_boolean();
-                weights.iter_mut().zip(passes).for_each(|(weight, passes)| *weight *= i64::from(passes == Some(true)));
-            }
-            accumulator.update(&groups, values, &weights)?;
+        self.calls.update(&groups, changes.rows.columns(), &signs).map(|()| groups)
+    }
+
+    fn expire(&mut self, groups: &[u32], out: &mut Output) -> Result<()> {
+        if self.is_final {
+            let results = self.calls.evaluate(groups)?;
+            let has_rows = BooleanArray::from_unary(results[0].as_primitive::<Int64Type>(), |rows| rows > 0);
+            let rows = batch(&self.schema, [&self.keys.decode(groups)?, &results[1..]].concat(), groups.len())?;
+            out.push(Changes::inserts(rows).filter(&has_rows)?);
         }
+        self.calls.clear(groups);
+        groups.iter().for_each(|group| self.keys.remove(*group));
         Ok(())
     }
 
-    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
+    fn owed(&self, groups: &[u32]) -> Result<Vec<u32>> {
+        let rows = self.calls.evaluate_first(groups)?;
+        let counted = groups.iter().zip(rows.as_primitive::<Int64Type>().values());
+        Ok(counted.filter(|(_, rows)| **rows <= 0).map(|(group, _)| *group).collect())
+    }
+}
+
+impl Operator for Aggregate {
+    fn push(&mut self, _: usize, changes: Changes, out: &mut Output) -> Result<()> {
+        self.apply(&changes, out).map(drop)
+    }
+
+    fn close_epoch(&mut self, _: &mut Close, out: &mut Output) -> Result<()> {
         for (groups, before) in std::mem::take(&mut self.touched) {
             out.push(self.difference(&groups, &before)?);
             for group in groups {
                 self.is_touched[group as usize] = false;
                 // A group of no rows may still hold a retraction whose row is yet to come.
-                let mut is_empty = true;
-                self.accumulators.iter_mut().for_each(|(_, accumulator)| is_empty &= accumulator.settle(group));
-                if is_empty {
+                if self.calls.settle(group) {
                     self.keys.remove(group);
                 }
             }
@@ -151,24 +176,15 @@ impl Operator for Aggregate {
     }
 
     fn state_rows(&self) -> usize {
-        self.keys.count() + self.accumulators.iter().map(|(_, accumulator)| accumulator.kept_values()).sum::<usize>()
+        self.keys.count() + self.calls.kept_values()
     }
 
-    /// A table for each accumulator: the key, and then the accumulator's own columns.
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
-        let mut state = Vec::new();
-        for groups in self.keys.slots().chunks(BATCH_ROWS) {
-            for (table, (_, accumulator)) in self.accumulators.iter().enumerate() {
-                let (owners, own) = accumulator.snapshot(groups)?;
-                let columns = [self.keys.decode(&owners)?, own].concat();
-                state.push(StateBatch { table, key: self.key.clone(), columns });
-            }
-        }
-        Ok(state)
+        self.calls.snapshot(&self.keys, 0)
     }
 
     fn restore(&mut self, table: usize, columns: &[ArrayRef]) -> Result<()> {
         let groups = self.groups(columns, columns[0].len())?;
-        self.accumulators[table].1.restore(&groups, &columns[self.key.len()..])
+        self.calls.restore(table, &groups, &columns[self.key_width..])
     }
 }

@@ -8,7 +8,7 @@ use arrow::array::{ArrayRef, Int32Array, Int64Array};
 use arrow::datatypes::DataType;
 
 use super::AggregateKind;
-use super::accumulator::{Accumulator, required, weights_in};
+use super::accumulator::{Accumulator, required, run_in_pieces, weights_in};
 use super::value::{Value, ValueCodec, offsets};
 use crate::error::Result;
 
@@ -25,23 +25,42 @@ impl Extreme {
     }
 }
 
+#[inline]
+fn offer(kind: AggregateKind, best: &mut Option<Value>, value: Value) {
+    let beats = |best: &Value| match kind {
+        AggregateKind::Min => value < *best,
+        AggregateKind::Max => value > *best,
+        kind => kind == AggregateKind::Last,
+    };
+    if best.as_ref().is_none_or(beats) {
+        *best = Some(value);
+    }
+}
+
 impl Accumulator for Extreme {
     fn resize(&mut self, groups: usize) {
         self.best.resize(groups, None);
     }
 
     fn update(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64]) -> Result<()> {
-        self.codec.each(required(values)?, weights, |row, value| {
+        let offer = |row: usize, value| offer(self.kind, &mut self.best[groups[row] as usize], value);
+        self.codec.each(required(values)?, weights, offer)
+    }
+
+    fn run(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64], shows: &[bool]) -> Result<ArrayRef> {
+        let mut results = Vec::new();
+        self.codec.each(required(values)?, &vec![1; groups.len()], |row, value| {
             let best = &mut self.best[groups[row] as usize];
-            let beats = |best: &Value| match self.kind {
-                AggregateKind::Min => value < *best,
-                AggregateKind::Max => value > *best,
-                kind => kind == AggregateKind::Last,
-            };
-            if best.as_ref().is_none_or(beats) {
-                *best = Some(value);
+            if weights[row] != 0 {
+                offer(self.kind, best, value);
             }
-        })
+            results.extend(shows[row].then(|| best.clone()));
+        })?;
+        self.codec.decode(results.iter().map(Option::as_ref))
+    }
+
+    fn clear(&mut self, group: u32) {
+        self.best[group as usize] = None;
     }
 
     fn evaluate(&self, groups: &[u32]) -> Result<ArrayRef> {
@@ -79,18 +98,13 @@ impl Multisets {
     fn update(&mut self, groups: &[u32], values: &ArrayRef, weights: &[i64]) -> Result<Vec<i64>> {
         let mut moves = vec![0; groups.len()];
         self.codec.each(values, weights, |row, value| {
-            let after = match self.counts[groups[row] as usize].entry(value) {
-                Entry::Vacant(entry) => *entry.insert(weights[row]),
-                Entry::Occupied(entry) if entry.get() + weights[row] == 0 => entry.remove() + weights[row],
-                Entry::Occupied(mut entry) => {
-                    *entry.get_mut() += weights[row];
-                    *entry.get()
-                }
-            };
-            self.entries = self.entries + usize::from(after == weights[row]) - usize::from(after == 0);
-            moves[row] = i64::from(after > 0) - i64::from(after - weights[row] > 0);
+            moves[row] = add(&mut self.counts[groups[row] as usize], &mut self.entries, value, weights[row]);
         })?;
         Ok(moves)
+    }
+
+    fn clear(&mut self, group: u32) {
+        self.entries -= std::mem::take(&mut self.counts[group as usize]).len();
     }
 
     fn snapshot(&self, groups: &[u32]) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
@@ -98,6 +112,21 @@ impl Multisets {
         let (owners, (values, counts)): (Vec<u32>, (Vec<&Value>, Vec<i64>)) = entries.unzip();
         Ok((owners, vec![self.codec.decode(values.into_iter().map(Some))?, Arc::new(Int64Array::from(counts))]))
     }
+}
+
+/// Returns 1 if the value entered the set, -1 if it left, and otherwise 0.
+#[inline]
+fn add(counts: &mut BTreeMap<Value, i64>, entries: &mut usize, value: Value, weight: i64) -> i64 {
+    let after = match counts.entry(value) {
+        Entry::Vacant(entry) => *entry.insert(weight),
+        Entry::Occupied(entry) if entry.get() + weight == 0 => entry.remove() + weight,
+        Entry::Occupied(mut entry) => {
+            *entry.get_mut() += weight;
+            *entry.get()
+        }
+    };
+    *entries = *entries + usize::from(after == weight) - usize::from(after == 0);
+    i64::from(after > 0) - i64::from(after - weight > 0)
 }
 
 /// COLLECT, or the MIN or MAX of an updating stream, where any value may become the best.
@@ -136,6 +165,26 @@ impl Accumulator for Counted {
                 Ok(rillway_udfs::map::build(&self.result, offsets, values, counts, None)?)
             }
         }
+    }
+
+    fn run(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64], shows: &[bool]) -> Result<ArrayRef> {
+        if self.kind == AggregateKind::Collect {
+            return run_in_pieces(self, groups, values, weights, shows);
+        }
+        let (Multisets { codec, counts, entries }, mut results) = (&mut self.values, Vec::new());
+        codec.each(required(values)?, &vec![1; groups.len()], |row, value| {
+            let counts = &mut counts[groups[row] as usize];
+            if weights[row] != 0 {
+                add(counts, entries, value, weights[row]);
+            }
+            let best = if self.kind == AggregateKind::Min { counts.keys().next() } else { counts.keys().next_back() };
+            results.extend(shows[row].then(|| best.cloned()));
+        })?;
+        codec.decode(results.iter().map(Option::as_ref))
+    }
+
+    fn clear(&mut self, group: u32) {
+        self.values.clear(group);
     }
 
     fn settle(&mut self, group: u32) -> bool {
@@ -180,6 +229,16 @@ impl Accumulator for Distinct {
 
     fn evaluate(&self, groups: &[u32]) -> Result<ArrayRef> {
         self.inner.evaluate(groups)
+    }
+
+    fn run(&mut self, groups: &[u32], values: Option<&ArrayRef>, weights: &[i64], shows: &[bool]) -> Result<ArrayRef> {
+        let moves = self.values.update(groups, required(values)?, weights)?;
+        self.inner.run(groups, values, &moves, shows)
+    }
+
+    fn clear(&mut self, group: u32) {
+        self.values.clear(group);
+        self.inner.clear(group);
     }
 
     fn settle(&mut self, group: u32) -> bool {

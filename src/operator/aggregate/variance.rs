@@ -49,6 +49,10 @@ impl Accumulator for Moments {
         Ok(Arc::new(groups.iter().map(variance).collect::<Float64Array>()))
     }
 
+    fn clear(&mut self, group: u32) {
+        self.0[group as usize] = Group::default();
+    }
+
     fn settle(&mut self, group: u32) -> bool {
         let group = &mut self.0[group as usize];
         if group.count == 0 {

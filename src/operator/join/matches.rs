@@ -52,6 +52,11 @@ impl Matches {
         self.rows[row as usize].matches
     }
 
+    /// Nothing is emitted for that.
+    pub fn forget(&mut self, row: u32) {
+        self.rows[row as usize] = Tally::default();
+    }
+
     pub fn touch(&mut self, row: u32) -> &mut i64 {
         self.rows.resize(self.rows.len().max(row as usize + 1), Tally::default());
         let tally = &mut self.rows[row as usize];

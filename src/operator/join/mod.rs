@@ -17,10 +17,11 @@ use probe::{Pairs, Probe};
 pub use side::JoinInput;
 use side::Side;
 
-use super::{Operator, Output, evaluate};
+use super::expiring::expiry;
+use super::{Close, Operator, Output, evaluate};
 use crate::change::{BATCH_ROWS, Changes, Op, batch};
 use crate::error::Result;
-use crate::state::{KeyTable, RowCodec, StateBatch};
+use crate::state::{Clock, KeyTable, RowCodec, START, StateBatch, Timeline, millis};
 
 /// A column of an input: which input, and which column.
 type InputColumn = (usize, usize);
@@ -33,8 +34,20 @@ pub struct JoinSpec {
     pub null_keys_match: bool,
     /// A pair must meet them all. Each is tried only on the pairs that met those before it.
     pub conditions: Vec<Condition>,
+    pub times: Option<JoinTimes>,
     pub output: Vec<InputColumn>,
     pub schema: SchemaRef,
+}
+
+/// What makes a join of inputs that only append a join by time. It never retracts: a row shows alone when it expires.
+#[derive(Debug, Clone, Copy)]
+pub struct JoinTimes {
+    pub timeline: Timeline,
+    pub columns: [usize; 2],
+    /// The least and the most by which a left row's time may exceed its partner's.
+    pub distance: (i64, i64),
+    /// How long after its time a row of each input expires, if it does.
+    pub lifetimes: [Option<i64>; 2],
 }
 
 /// An expression over just the `columns` that it reads, so that only those are gathered.
@@ -52,6 +65,10 @@ pub struct Join {
     /// For an input whose rows show alone.
     matches: [Option<Matches>; 2],
     probe: Option<Probe>,
+    /// The rows whose time to live starts anew when the epoch closes.
+    fresh: [Vec<u32>; 2],
+    reached: i64,
+    late: u64,
 }
 
 impl Join {
@@ -63,6 +80,9 @@ impl Join {
             sides: [Side::new(left)?, Side::new(right)?],
             matches: spec.alone.map(|alone| (alone != Alone::Never).then(Matches::default)),
             probe: None,
+            fresh: Default::default(),
+            reached: START,
+            late: 0,
         })
     }
 
@@ -70,6 +90,14 @@ impl Join {
     fn store(&mut self, input: usize, changes: &Changes, weight: impl Fn(usize) -> i64) -> Result<[Vec<u32>; 2]> {
         let keys = self.keys.intern(&changes.columns(&self.spec.inputs[input].key), changes.len())?;
         let rows = self.sides[input].apply(changes.rows.columns(), &keys, weight)?;
+        if let Some(JoinTimes { columns, lifetimes, .. }) = self.spec.times {
+            let (side, times) = (&mut self.sides[input], millis(changes.rows.column(columns[input]))?);
+            side.place_in_time(&keys, &times);
+            if let Some(lifetime) = lifetimes[input] {
+                rows.iter().zip(&times).for_each(|(row, time)| side.timers.set(*row, time + lifetime));
+                self.late += times.iter().filter(|time| *time + lifetime.max(0) <= self.reached).count() as u64;
+            }
+        }
         Ok([keys, rows])
     }
 
@@ -131,14 +159,52 @@ impl Join {
         let settle = |matches: &mut Matches| matches.settle(self.spec.alone[input], |row| self.sides[input].count(row));
         self.matches[input].as_mut().map_or(Vec::new(), settle)
     }
+
+    /// Drops the rows that are due. Returns how they show alone, if they have waited for that.
+    fn expire(&mut self, input: usize, close: &mut Close) -> Vec<Step> {
+        let (side, alone) = (&mut self.sides[input], self.spec.alone[input]);
+        let (timeline, reached) = match (self.spec.times, self.spec.inputs[input].ttl) {
+            (Some(JoinTimes { timeline, .. }), _) => (timeline, timeline.reached(close.time)),
+            (None, Some(ttl)) => {
+                // A retraction of a row that has expired must not be paired with later rows.
+                for row in self.fresh[input].drain(..) {
+                    side.timers.set(row, if side.count(row) < 0 { close.time.now } else { expiry(close.time, ttl) });
+                }
+                (Timeline::of(Clock::Processing), close.time.now)
+            }
+            (None, None) => return Vec::new(),
+        };
+        let mut steps = Vec::new();
+        for row in side.timers.take_due(reached) {
+            side.expire(row);
+            if let Some(matches) = &mut self.matches[input] {
+                let is_matched = matches.get(row) > 0;
+                steps.extend(alone.shows(is_matched).then_some(Step { op: Op::Insert, row, is_matched, copies: 1 }));
+                matches.forget(row);
+            }
+        }
+        close.wake_at(timeline, side.timers.next());
+        steps
+    }
+
+    /// Once most stored rows are dead, the live ones move into new state.
+    fn compact(&mut self) -> Result<()> {
+        let [left, right] = &self.sides;
+        if 2 * (left.dead() + right.dead()) > left.store.count() + right.store.count() {
+            let state = self.snapshot()?;
+            *self = Join { reached: self.reached, ..Join::new(&self.spec)? };
+            state.into_iter().try_for_each(|batch| self.restore(batch.table, &batch.columns))?;
+        }
+        Ok(())
+    }
 }
 
 impl Operator for Join {
     fn push(&mut self, input: usize, mut changes: Changes, out: &mut Output) -> Result<()> {
-        let key = changes.columns(&self.spec.inputs[input].key);
-        let valid =
-            key.iter().fold(None, |all, column| NullBuffer::union(all.as_ref(), column.logical_nulls().as_ref()));
-        if let Some(valid) = valid.filter(|_| !self.spec.null_keys_match) {
+        let key = if self.spec.null_keys_match { &[][..] } else { &self.spec.inputs[input].key };
+        let needed = key.iter().copied().chain(self.spec.times.map(|times| times.columns[input]));
+        let nulls = needed.map(|column| changes.rows.column(column).logical_nulls());
+        if let Some(valid) = nulls.fold(None, |all, nulls| NullBuffer::union(all.as_ref(), nulls.as_ref())) {
             if self.spec.alone[input].shows(false) {
                 let keyless = changes.filter(&BooleanArray::from(!valid.inner()))?;
                 let kinds = (0..keyless.len()).map(|row| (keyless.op(row), false)).unzip();
@@ -147,8 +213,16 @@ impl Operator for Join {
             changes = changes.filter(&BooleanArray::from(valid.into_inner()))?;
         }
         let [keys, rows] = self.store(input, &changes, |row| changes.op(row).sign())?;
+        if self.spec.inputs[input].ttl.is_some() {
+            self.fresh[input].extend(&rows);
+        }
         let own = self.matches[input].as_ref().map_or(Vec::new(), |_| rows.into_iter().map(|row| (row, 0)).collect());
-        self.probe = Some(Probe::new(input, changes, keys, own));
+        let probe = self.probe.insert(Probe::new(input, changes, keys, own));
+        if let Some(JoinTimes { columns, distance: (least, most), .. }) = self.spec.times {
+            let (from, to) = if input == 0 { (-most, -least) } else { (least, most) };
+            let times = millis(probe.changes.rows.column(columns[input]))?;
+            probe.reach = Some(times.iter().map(|time| (time + from, time + to)).collect());
+        }
         Ok(())
     }
 
@@ -160,6 +234,10 @@ impl Operator for Join {
                 probe.own.into_iter().for_each(|(row, count)| *matches.touch(row) = count);
             }
             return Ok(false);
+        }
+        if self.spec.times.is_some() {
+            let other = &self.sides[1 - probe.input];
+            pairs = pairs.filter(&pairs.stored.iter().map(|row| Some(!other.is_expired(*row))).collect());
         }
         for condition in &self.spec.conditions {
             let rows = batch(&condition.schema, self.gather(&probe, &pairs, &condition.columns)?, pairs.stored.len())?;
@@ -173,9 +251,10 @@ impl Operator for Join {
         Ok(true)
     }
 
-    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
+    fn close_epoch(&mut self, close: &mut Close, out: &mut Output) -> Result<()> {
         for input in 0..2 {
-            let steps = self.settle(input);
+            let (changed, expired) = (self.settle(input), self.expire(input, close));
+            let steps = if self.spec.times.is_some() { expired } else { changed };
             let copies: Vec<_> = steps.iter().flat_map(|step| std::iter::repeat_n(step, step.copies)).collect();
             for steps in copies.chunks(BATCH_ROWS) {
                 let (rows, kinds): (Vec<_>, _) =
@@ -183,14 +262,12 @@ impl Operator for Join {
                 out.push(self.alone(input, |column| self.sides[input].store.gather(column, &rows), kinds)?);
             }
         }
-        // Once most stored rows are dead, the live ones move into new state.
-        let [left, right] = &self.sides;
-        if 2 * (left.dead() + right.dead()) > left.stored() + right.stored() {
-            let state = self.snapshot()?;
-            *self = Join::new(&self.spec)?;
-            state.into_iter().try_for_each(|batch| self.restore(batch.table, &batch.columns))?;
+        if let Some(JoinTimes { timeline, lifetimes, .. }) = self.spec.times {
+            close.hold_back(timeline, lifetimes.into_iter().flatten().fold(0, i64::max));
+            self.reached = timeline.reached(close.time);
         }
-        Ok(())
+        close.late += std::mem::take(&mut self.late);
+        self.compact()
     }
 
     /// Pairs are made again only where they must be counted.
@@ -202,19 +279,22 @@ impl Operator for Join {
     }
 
     fn state_rows(&self) -> usize {
-        self.sides.iter().map(|side| side.stored() - side.dead()).sum()
+        self.sides.iter().map(|side| side.store.count() - side.dead()).sum()
     }
 
-    /// A table for each input: its rows, their counts, and their matches if those are counted.
+    /// A table for each input: its rows, their counts, their matches if those are counted, and their timers if they
+    /// have a time to live.
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
         let mut state = Vec::new();
         for (table, (side, input)) in self.sides.iter().zip(&self.spec.inputs).enumerate() {
             for rows in side.live_rows().chunks(BATCH_ROWS) {
-                let width = input.schema.fields().len();
-                let mut columns: Vec<_> = (0..width).map(|c| side.store.gather(c, rows)).collect::<Result<_>>()?;
+                let mut columns = side.store.gather_all(rows)?;
                 columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| side.count(*row)))));
                 if let Some(matches) = &self.matches[table] {
                     columns.push(Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| matches.get(*row)))));
+                }
+                if input.ttl.is_some() {
+                    columns.push(Arc::new(rows.iter().map(|row| side.timers.get(*row)).collect::<Int64Array>()));
                 }
                 state.push(StateBatch { table, key: input.key.clone(), columns });
             }
@@ -228,6 +308,10 @@ impl Operator for Join {
         let number = |column: usize| numbers[column].as_primitive::<Int64Type>().values();
         let (counts, changes) = (number(0), Changes::inserts(batch(schema, row.to_vec(), numbers[0].len())?));
         let [_, rows] = self.store(table, &changes, |row| counts[row])?;
+        if self.spec.inputs[table].ttl.is_some() {
+            rows.iter().zip(number(numbers.len() - 1)).for_each(|(row, due)| self.sides[table].timers.set(*row, *due));
+        }
+        self.late = 0;
         if let Some(matches) = &mut self.matches[table] {
             rows.into_iter().zip(number(1)).for_each(|(row, count)| *matches.touch(row) = *count);
         }

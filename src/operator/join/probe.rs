@@ -14,6 +14,8 @@ pub struct Probe {
     pub own: Vec<(u32, i64)>,
     /// The last pair that was counted for its stored row. The copies of that row repeat it.
     pub counted: Option<(u32, u32)>,
+    /// In a join by time: for each row, the times that its partners may have.
+    pub reach: Option<Vec<(i64, i64)>>,
     keys: Vec<u32>,
     row: usize,
     /// In the row's bucket.
@@ -30,14 +32,15 @@ pub struct Pairs {
 
 impl Probe {
     pub fn new(input: usize, changes: Changes, keys: Vec<u32>, own: Vec<(u32, i64)>) -> Self {
-        Probe { input, changes, own, counted: None, keys, row: 0, position: 0, copies_done: 0 }
+        Probe { input, changes, own, counted: None, reach: None, keys, row: 0, position: 0, copies_done: 0 }
     }
 
     /// The next batch of pairs, which is empty when all have been made.
     pub fn next_pairs(&mut self, other: &Side) -> Pairs {
         let (mut probing, mut stored) = (Vec::new(), Vec::new());
         while self.row < self.keys.len() && stored.len() < BATCH_ROWS {
-            let rest = &other.bucket(self.keys[self.row])[self.position..];
+            let times = self.reach.as_ref().map(|reach| reach[self.row].0..=reach[self.row].1);
+            let rest = &other.bucket(self.keys[self.row], times)[self.position..];
             let room = BATCH_ROWS - stored.len();
             match (rest.first(), other.counts()) {
                 (None, _) => (self.row, self.position) = (self.row + 1, 0),

@@ -10,9 +10,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array, UInt64Array};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{Int64Type, SchemaRef};
-use partition::{Entry, Partition};
+pub(super) use partition::Entry;
+use partition::Partition;
 
-use super::{Operator, Output, transition};
+use super::{Close, Keyed, Operator, Output, transition};
 use crate::change::{BATCH_ROWS, Changes, Op, batch};
 use crate::error::Result;
 use crate::state::{KeyTable, RowCodec, StateBatch};
@@ -37,6 +38,8 @@ pub struct TopSpec {
     pub is_numbered: bool,
     /// Where one row shows: whether a later row with the same sort key replaces it.
     pub later_wins: bool,
+    /// Whether a partition's rows are emitted only when it expires, as those of a window are.
+    pub is_final: bool,
     /// The input's columns, and then the rank.
     pub schema: SchemaRef,
 }
@@ -76,23 +79,33 @@ impl Top {
         })
     }
 
-    fn add(&mut self, columns: &[ArrayRef], count: usize, weight: impl Fn(usize) -> i64) -> Result<()> {
+    fn add(&mut self, columns: &[ArrayRef], count: usize, weight: impl Fn(usize) -> i64) -> Result<Vec<u32>> {
         let spec = &self.spec;
         let key: Vec<_> = spec.partition.iter().map(|column| columns[*column].clone()).collect();
         let order: Vec<_> = spec.order.iter().map(|(column, _)| columns[*column].clone()).collect();
         let slots = self.keys.intern(&key, count)?;
         self.partitions.resize_with(self.keys.slot_count(), || (Partition::new(spec.updating), false));
         let (order, rows) = (self.order.encode(&order, count)?, self.rows.encode(columns, count)?);
-        for (index, slot) in slots.into_iter().enumerate() {
+        for (index, &slot) in slots.iter().enumerate() {
             let ((partition, is_touched), key) = (&mut self.partitions[slot as usize], order.row(index).data());
             if partition.admits(key, spec) {
-                if !std::mem::replace(is_touched, true) {
+                if !spec.is_final && !std::mem::replace(is_touched, true) {
                     self.touched.push((slot, partition.shown(spec)));
                 }
                 self.entries -= partition.len();
                 partition.add(key, rows.row(index).data(), weight(index), spec);
                 self.entries += partition.len();
             }
+        }
+        Ok(slots)
+    }
+
+    fn emit(&self, steps: &[(Op, Ranked)], out: &mut Output) -> Result<()> {
+        for steps in steps.chunks(BATCH_ROWS) {
+            let mut columns = self.rows.decode(steps.iter().map(|(_, (entry, _))| entry.row()))?;
+            columns.push(Arc::new(UInt64Array::from_iter_values(steps.iter().map(|(_, (_, rank))| *rank))));
+            let ops = Some(steps.iter().map(|(op, _)| *op).collect());
+            out.push(Changes { rows: batch(&self.spec.schema, columns, steps.len())?, ops });
         }
         Ok(())
     }
@@ -137,19 +150,44 @@ fn by_value(mut before: Vec<Ranked>, mut after: Vec<Ranked>, steps: &mut Vec<(Op
     steps.extend(added.into_iter().chain(after).map(|new| (Op::Insert, new)));
 }
 
-impl Operator for Top {
-    fn push(&mut self, _: usize, changes: Changes, _: &mut Output) -> Result<()> {
+impl Keyed for Top {
+    fn keys(&self) -> &KeyTable {
+        &self.keys
+    }
+
+    fn apply(&mut self, changes: &Changes, _: &mut Output) -> Result<Vec<u32>> {
         self.add(changes.rows.columns(), changes.len(), |row| changes.op(row).sign())
     }
 
-    fn close_epoch(&mut self, out: &mut Output) -> Result<()> {
-        for steps in self.settle().chunks(BATCH_ROWS) {
-            let mut columns = self.rows.decode(steps.iter().map(|(_, (entry, _))| entry.row()))?;
-            columns.push(Arc::new(UInt64Array::from_iter_values(steps.iter().map(|(_, (_, rank))| *rank))));
-            let ops = Some(steps.iter().map(|(op, _)| *op).collect());
-            out.push(Changes { rows: batch(&self.spec.schema, columns, steps.len())?, ops });
+    fn expire(&mut self, slots: &[u32], out: &mut Output) -> Result<()> {
+        let mut steps = Vec::new();
+        for slot in slots {
+            let mut partition =
+                std::mem::replace(&mut self.partitions[*slot as usize].0, Partition::new(self.spec.updating));
+            self.entries -= partition.len();
+            self.keys.remove(*slot);
+            if self.spec.is_final {
+                partition.settle(&self.spec);
+                steps.extend(partition.shown(&self.spec).into_iter().map(|ranked| (Op::Insert, ranked)));
+            }
         }
-        Ok(())
+        self.emit(&steps, out)
+    }
+
+    fn owed(&self, slots: &[u32]) -> Result<Vec<u32>> {
+        let is_owed = |slot: &u32| self.partitions[*slot as usize].0.entries().all(|(_, count)| count < 0);
+        Ok(slots.iter().copied().filter(is_owed).collect())
+    }
+}
+
+impl Operator for Top {
+    fn push(&mut self, _: usize, changes: Changes, out: &mut Output) -> Result<()> {
+        self.apply(&changes, out).map(drop)
+    }
+
+    fn close_epoch(&mut self, _: &mut Close, out: &mut Output) -> Result<()> {
+        let steps = self.settle();
+        self.emit(&steps, out)
     }
 
     fn state_rows(&self) -> usize {

@@ -14,11 +14,11 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn new(key: &[u8], row: &[u8]) -> Self {
+    pub fn new(key: &[u8], row: &[u8]) -> Self {
         Entry { bytes: key.iter().chain(row).copied().collect(), key_length: key.len() }
     }
 
-    fn key(&self) -> &[u8] {
+    pub fn key(&self) -> &[u8] {
         &self.bytes[..self.key_length]
     }
 

@@ -11,8 +11,9 @@ use rillway_udfs::{Binder, Environment, Type, function_names, number_literal};
 
 use super::joins::MERGED;
 use super::prepare::{Prepared, Step};
+use super::time;
 use crate::error::{Code, Error, Result};
-use crate::sql::ast::{Ident, OrderBySort};
+use crate::sql::ast::Ident;
 use crate::sql::{self, matching};
 
 /// DataFusion calls back only for a function that it has found.
@@ -51,34 +52,34 @@ impl ExprPlanner for Bind {
 
 impl Bind {
     fn bind(&self, step: &Step, mut args: Vec<Expr>, binder: &Binder) -> Result<Expr> {
-        let mut last = || args.pop().ok_or_else(|| Code::Internal.with("a marker lacks an argument"));
+        let last = |args: &mut Vec<Expr>| args.pop().ok_or_else(|| Code::Internal.with("a marker lacks an argument"));
         Ok(match step {
-            Step::Operator => binder.operator(last()?)?,
+            Step::Operator => binder.operator(last(&mut args)?)?,
+            Step::Call(name) if let Some(call) = time::call(name, &args, binder)? => call,
             Step::Call(name) => binder.call(name, args).map_err(|error| match Error::from(error) {
                 unknown if unknown.code == Code::UndefinedFunction => unknown.suggest(name, function_names()),
                 other => other,
             })?,
-            Step::Aggregate { name, distinct, filtered } => {
-                let filter = filtered.then(last).transpose()?;
-                binder.aggregate(name, args, *distinct, filter)?
+            Step::Aggregate { name, distinct, filtered, over } => {
+                let over = over.as_ref().map(|over| over.bind(&mut args, binder)).transpose()?;
+                let filter = filtered.then(|| last(&mut args)).transpose()?;
+                let aggregate = binder.aggregate(name, args, *distinct, filter)?;
+                if let Some(over) = over { over.aggregate(aggregate)? } else { aggregate }
             }
-            Step::Rank { name, order } => {
-                let keys = args.split_off(args.len() - order.len()).into_iter().zip(order).map(|(key, options)| {
-                    let ascending = options.sort != Some(OrderBySort::Desc);
-                    key.sort(ascending, options.nulls_first.unwrap_or(ascending))
-                });
-                binder.rank(name, args, keys.collect())?
+            Step::Navigate { name, over } => {
+                let over = over.bind(&mut args, binder)?;
+                binder.navigate(name, args, &over)?
             }
-            Step::Cast { to, lenient: false } => binder.cast(last()?, to)?,
-            Step::Cast { to, lenient: true } => binder.try_cast(last()?, to)?,
+            Step::Cast { to, lenient: false } => time::cast(last(&mut args)?, to, binder)?,
+            Step::Cast { to, lenient: true } => binder.try_cast(last(&mut args)?, to)?,
             Step::Column(names) => {
                 let (column, used) = self.column(names, args, binder.schema)?;
                 names[used..].iter().try_fold(column, |row, name| field(binder, row, name))?
             }
-            Step::Field(name) => field(binder, last()?, name)?,
+            Step::Field(name) => field(binder, last(&mut args)?, name)?,
             Step::Item => {
-                let index = last()?;
-                binder.item(last()?, index)?
+                let index = last(&mut args)?;
+                binder.item(last(&mut args)?, index)?
             }
             Step::Number(digits) => number_literal(digits)?,
             Step::Constant(value) => Expr::clone(value),

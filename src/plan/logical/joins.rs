@@ -1,4 +1,4 @@
-//! The joins that DataFusion's planner gives another meaning than Flink: USING, NATURAL and UNNEST.
+//! The joins that DataFusion's planner gives another meaning than Flink: USING, NATURAL, UNNEST and temporal ones.
 
 use std::mem::take;
 
@@ -11,7 +11,7 @@ use crate::error::{Code, Error, Result};
 use crate::plan::Planner;
 use crate::sql::ast::{
     FunctionArg, FunctionArgExpr, Ident, Join, JoinConstraint, JoinOperator, Select, SelectItem, TableFactor,
-    TableWithJoins,
+    TableVersion, TableWithJoins,
 };
 use crate::sql::{self, matching};
 
@@ -30,7 +30,7 @@ fn parts(join: &Join) -> Result<(JoinType, &JoinConstraint)> {
 }
 
 pub fn is_ours(join: &Join) -> bool {
-    matches!(join.relation, TableFactor::UNNEST { .. })
+    matches!(join.relation, TableFactor::UNNEST { .. } | TableFactor::Table { version: Some(_), .. })
         || matches!(parts(join), Ok((_, JoinConstraint::Using(_) | JoinConstraint::Natural)))
 }
 
@@ -98,10 +98,21 @@ impl Planner {
     pub(super) fn join(
         &self,
         left: LogicalPlan,
-        join: Join,
+        mut join: Join,
         context: &mut dyn RelationPlannerContext,
     ) -> Result<LogicalPlan> {
+        let version = if let TableFactor::Table { version, .. } = &mut join.relation { version.take() } else { None };
         let (kind, constraint) = parts(&join)?;
+        if let Some(version) = version {
+            let (TableVersion::ForSystemTimeAsOf(time), JoinConstraint::On(on)) = (version, constraint) else {
+                return Err(
+                    Code::InvalidQuery.with("write a temporal join as JOIN table FOR SYSTEM_TIME AS OF time ON ...")
+                );
+            };
+            let (time, right) = (context.sql_to_expr(time, left.schema())?, context.plan(join.relation.clone())?);
+            let bind = |both: &_| Ok(self.binder(both).condition(context.sql_to_expr(on.clone(), both)?)?);
+            return self.temporal_join([left, right], kind, time, bind);
+        }
         if let TableFactor::UNNEST { .. } = join.relation {
             let plan = self.unnest(left, &join.relation, kind == JoinType::Left, context)?;
             let condition = match constraint {

@@ -5,10 +5,15 @@
 
 mod bind;
 mod joins;
+mod over;
+mod pattern;
 mod prepare;
 mod relation;
 mod sets;
 mod table;
+mod temporal;
+mod time;
+mod windows;
 
 use std::sync::Arc;
 
@@ -29,9 +34,11 @@ use crate::sql::ast::{self, VisitMut};
 
 impl Planner {
     pub(super) fn query(&self, query: &ast::Query) -> Result<LogicalPlan> {
-        self.with_prepared(query.clone(), |planner, query| {
+        let plan = self.with_prepared(query.clone(), |planner, query| {
             planner.sql_statement_to_plan(ast::Statement::Query(Box::new(query)))
-        })
+        })?;
+        let plan = self.with_group_windows(plan)?;
+        time::check_all_placed(&plan).map(|()| plan)
     }
 
     fn expression(&self, expr: &ast::Expr, schema: &DFSchema) -> Result<Expr> {

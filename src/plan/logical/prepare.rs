@@ -5,16 +5,16 @@ use std::mem::{replace, take};
 use std::ops::ControlFlow;
 
 use datafusion::logical_expr::Expr as Bound;
-use rillway_udfs::{Type, check_is_built, interval_literal, is_aggregate, is_ranking, typed_literal};
+use rillway_udfs::{Type, check_is_built, interval_literal, is_aggregate, needs_over, typed_literal};
 
-use super::{joins, sets};
+use super::over::{self, Layout};
+use super::{joins, sets, windows};
 use crate::error::{Code, Error, Place, Result};
 use crate::sql::ast::*;
+use crate::sql::relation::{internal, is_internal};
 use crate::sql::{function_call, parse_type, place};
 
-/// In quotes that a user cannot write, so that a marker cannot be forged.
 const MARKER_NAME: &str = "marker";
-const MARKER_QUOTE: char = '[';
 
 /// What to make of a marker's arguments, once they are bound.
 #[derive(Debug)]
@@ -22,16 +22,17 @@ pub enum Step {
     /// The argument is an operator as DataFusion builds it.
     Operator,
     Call(String),
-    /// With a filter, that is the last argument.
+    /// After the function's own arguments come its filter and its window's expressions.
     Aggregate {
         name: String,
         distinct: bool,
         filtered: bool,
+        over: Option<Layout>,
     },
-    /// The arguments are the keys of the partition, and then one for each of `order`.
-    Rank {
+    /// A function that needs OVER.
+    Navigate {
         name: String,
-        order: Vec<OrderByOptions>,
+        over: Layout,
     },
     Cast {
         to: Type,
@@ -49,6 +50,8 @@ pub enum Step {
 pub struct Prepared {
     /// A marker's first argument is its position here.
     pub steps: Vec<(Step, Option<Place>)>,
+    /// The WINDOW clause of each SELECT that is being prepared.
+    named_windows: Vec<Vec<NamedWindowDefinition>>,
 }
 
 pub fn prepare(syntax: &mut impl VisitMut) -> Result<Prepared> {
@@ -77,12 +80,23 @@ impl VisitorMut for Prepared {
             *keys = take(keys)
                 .into_iter()
                 .flat_map(|key| if let Expr::Tuple(keys) = key { keys } else { vec![key] })
+                .flat_map(windows::spell_out_key)
                 .collect();
         }
         if select.into.is_some() {
             return ControlFlow::Break(Code::Syntax.with("SELECT ... INTO is not Flink SQL").hint("use INSERT INTO"));
         }
+        self.named_windows.push(take(&mut select.named_window));
         flow(joins::isolate(select))
+    }
+
+    fn post_visit_select(&mut self, _: &mut Select) -> ControlFlow<Error> {
+        self.named_windows.pop();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, relation: &mut TableFactor) -> ControlFlow<Error> {
+        flow(windows::normalise(relation))
     }
 
     /// A plain number there is a column's position, which DataFusion must see as written.
@@ -106,7 +120,7 @@ impl Prepared {
     fn mark(&mut self, step: Step, at: Option<Place>, mut args: Vec<Expr>) -> Expr {
         args.insert(0, Expr::value(Value::SingleQuotedString(self.steps.len().to_string())));
         self.steps.push((step, at));
-        function_call(Ident::with_quote(MARKER_QUOTE, MARKER_NAME), args)
+        function_call(internal(MARKER_NAME), args)
     }
 
     /// Where the last expression that was marked is, which is near whatever holds it.
@@ -133,10 +147,13 @@ impl Prepared {
                 self.constant(constant, at)?
             }
             // Before its arguments, among which a word such as DAY would be taken for a column.
-            Expr::Function(ref function) => {
-                let (name, at) = function_name(function);
+            Expr::Function(mut function) => {
+                let (name, at) = function_name(&function);
                 check_is_built(&name).map_err(|fault| Error::from(fault).at(at))?;
-                expr
+                let named = self.named_windows.last().map_or(&[][..], Vec::as_slice);
+                function.over =
+                    function.over.map(|over| over::resolve(over, named).map(WindowType::WindowSpec)).transpose()?;
+                Expr::Function(function)
             }
             Expr::CompoundFieldAccess { root, access_chain } => {
                 access_chain.into_iter().try_fold(*root, |base, access| self.access(base, access))?
@@ -248,25 +265,9 @@ impl Prepared {
         self.mark(Step::Column(names), at, readings)
     }
 
-    fn function(&mut self, function: Function) -> Result<Expr> {
+    fn function(&mut self, mut function: Function) -> Result<Expr> {
         let (name, at) = function_name(&function);
         let refuse = |what: &str| Err(Error::unsupported(format!("{name} with {what}")).at(at));
-        match function.over {
-            None if is_ranking(&name) => return Err(Code::Syntax.with(format!("{name} needs OVER (...)")).at(at)),
-            None => {}
-            Some(WindowType::WindowSpec(WindowSpec {
-                window_name: None,
-                mut partition_by,
-                order_by,
-                window_frame: None,
-            })) if is_ranking(&name) && function.args.to_string() == "()" => {
-                let order = order_by.iter().map(|order| order.options.clone()).collect();
-                partition_by.extend(order_by.into_iter().map(|order| order.expr));
-                return Ok(self.mark(Step::Rank { name, order }, at, partition_by));
-            }
-            Some(_) => return refuse("this form of OVER"),
-        }
-        let mut function = function;
         let nulls = match &mut function.args {
             FunctionArguments::List(list) if name == "ARRAY_AGG" => {
                 list.clauses.pop_if(|clause| matches!(clause, FunctionArgumentClause::IgnoreOrRespectNulls(_)))
@@ -299,11 +300,18 @@ impl Prepared {
             })));
         }
         let filtered = function.filter.is_some();
+        args.extend(function.filter.map(|filter| *filter));
+        let over = match function.over {
+            Some(WindowType::WindowSpec(spec)) => Some(Layout::of(spec, &mut args)),
+            _ => None,
+        };
         let step = match (name.as_str(), &args[..]) {
-            _ if is_aggregate(&name) => Step::Aggregate { name, distinct, filtered },
-            _ if distinct || filtered => {
+            _ if is_aggregate(&name) => Step::Aggregate { name, distinct, filtered, over },
+            _ if distinct || filtered || over.is_some() && !needs_over(&name) => {
                 return Err(Code::Syntax.with(format!("{name} is not an aggregate function")).at(at));
             }
+            _ if let Some(over) = over => Step::Navigate { name, over },
+            _ if needs_over(&name) => return Err(Code::Syntax.with(format!("{name} needs OVER (...)")).at(at)),
             ("CAST" | "TRY_CAST", [_, Expr::Value(target)]) => {
                 let to = parse_type(&target.value.clone().into_string().unwrap_or_default())?;
                 args.pop();
@@ -311,7 +319,6 @@ impl Prepared {
             }
             _ => Step::Call(name),
         };
-        args.extend(function.filter.map(|filter| *filter));
         Ok(self.mark(step, at, args))
     }
 }
@@ -322,7 +329,7 @@ fn function_name(function: &Function) -> (String, Option<Place>) {
 
 fn is_marker(expr: &Expr) -> bool {
     let Expr::Function(function) = expr else { return false };
-    function.name.0[0].as_ident().is_some_and(|name| name.quote_style == Some(MARKER_QUOTE))
+    is_internal(&function.name, MARKER_NAME)
 }
 
 fn syntax_name(expr: &Expr) -> &'static str {

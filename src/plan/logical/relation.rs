@@ -8,12 +8,14 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 
-use super::{joins, sets};
+use super::{joins, sets, windows};
 use crate::catalog::{Found, Object};
 use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
+use crate::plan::extension::{Kind, Step};
 use crate::plan::{Columns, Planner, columns};
-use crate::sql::ast::{ObjectName, Spanned, TableFactor};
+use crate::sql::ast::{Expr as SqlExpr, FunctionArg, Ident, ObjectName, Spanned, TableFactor};
+use crate::sql::relation::{ROWS_OF, STATE_TTL, internal, is_internal};
 use crate::sql::{self, MAX_NESTING, ViewDefinition};
 
 /// Each use of a view or a WITH query is a copy of its plan, so a few lines can name a great many relations.
@@ -26,13 +28,24 @@ impl RelationPlanner for Planner {
         context: &mut dyn RelationPlannerContext,
     ) -> DataFusionResult<RelationPlanning> {
         let (plan, alias) = match relation {
+            TableFactor::Table { name, args: Some(args), alias, .. } if is_internal(&name, ROWS_OF) => {
+                (self.table_function(&name, &args.args, context)?, alias)
+            }
+            TableFactor::Function { name, args, alias, .. } if name.0[0].as_ident().is_some_and(is_own) => {
+                let plan = self.table_function(&name, &args, context);
+                (plan.map_err(|error| error.at(sql::place(name.span().start)))?, alias)
+            }
+            TableFactor::MatchRecognize { ref alias, .. } => {
+                let alias = alias.clone();
+                (self.pattern(relation, context)?, alias)
+            }
             TableFactor::Table { name, alias, args, with_hints, version, sample, .. } => {
                 let plan = match (args, version, sample) {
                     (None, None, None) => {
                         sql::options_hint(&with_hints).and_then(|hints| self.named(&name, &hints, context))
                     }
                     (Some(_), ..) => Err(Error::unsupported("a table function")),
-                    (_, Some(_), _) => Err(Error::unsupported("FOR SYSTEM_TIME AS OF")),
+                    (_, Some(_), _) => Err(Error::unsupported("outside a join, FOR SYSTEM_TIME AS OF")),
                     _ => Err(Error::unsupported("TABLESAMPLE")),
                 };
                 (plan.map_err(|error| error.at(sql::place(name.span().start)))?, alias)
@@ -60,7 +73,33 @@ impl RelationPlanner for Planner {
     }
 }
 
+fn is_own(name: &Ident) -> bool {
+    *name == internal(&name.value)
+}
+
 impl Planner {
+    /// One of the functions that other syntax was rewritten to. Its first argument is a subquery.
+    fn table_function(
+        &self,
+        name: &ObjectName,
+        args: &[FunctionArg],
+        context: &mut dyn RelationPlannerContext,
+    ) -> Result<LogicalPlan> {
+        let mut args = windows::plain_args(args);
+        let (Some(name), SqlExpr::Subquery(subquery)) = (name.0[0].as_ident(), args.remove(0)) else {
+            return Err(Code::Internal.with("a table function has no table"));
+        };
+        let input = context.plan(TableFactor::Derived { lateral: false, subquery, alias: None, sample: None })?;
+        match (name.value.as_str(), &args[..]) {
+            (STATE_TTL, [SqlExpr::Value(millis)]) if self.environment.now.is_none() => {
+                let millis = millis.value.clone().into_string().and_then(|millis| millis.parse().ok());
+                Ok(Step::new(Kind::Ttl(millis.unwrap_or(i64::MAX)), vec![input], Vec::new(), Vec::new())?.plan())
+            }
+            (STATE_TTL | ROWS_OF, _) => Ok(input),
+            (function, _) => self.window_function(function, input, args, context),
+        }
+    }
+
     fn named(&self, name: &ObjectName, hints: &OptionMap, context: &dyn RelationPlannerContext) -> Result<LogicalPlan> {
         let local = name.0.first().and_then(|part| part.as_ident()).filter(|_| name.0.len() == 1);
         let no_hints = || match hints.is_empty() {

@@ -10,8 +10,8 @@ use rillway_udfs::{Type, common_type};
 use super::joins::each_element;
 use crate::error::{Code, Error, Result};
 use crate::plan::{Planner, columns};
+use crate::sql;
 use crate::sql::ast::{self, Query, SetExpr, SetOperator, SetQuantifier, TableFactor};
-use crate::sql::{self, Statement};
 
 pub fn is_ours(body: &SetExpr) -> bool {
     matches!(body, SetExpr::Values(_) | SetExpr::SetOperation { .. })
@@ -19,13 +19,8 @@ pub fn is_ours(body: &SetExpr) -> bool {
 
 /// Rewrites such a query to `SELECT * FROM (...)`, since DataFusion calls back only for what stands in a FROM clause.
 pub fn isolate(query: &mut Query) -> Result<()> {
-    if is_ours(&query.body)
-        && let Some(Statement::Select(template)) = sql::parse("SELECT * FROM t")?.pop()
-    {
-        let body = std::mem::replace(&mut query.body, template.query.body);
-        if let SetExpr::Select(select) = &mut *query.body {
-            select.from[0].relation = derived(*body);
-        }
+    if is_ours(&query.body) {
+        query.body = sql::relation::all_of(derived(*query.body.clone()))?.body;
     }
     Ok(())
 }

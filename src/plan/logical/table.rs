@@ -8,6 +8,9 @@ use datafusion::common::{Column, DFSchema, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, LogicalPlanBuilder};
 use rillway_udfs::Type;
+use rillway_udfs::interval_literal;
+use rillway_udfs::mark::{ROWTIME, as_call};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::{SystemTable, Table};
 use crate::connector::{Changelog, ScanColumn};
@@ -36,11 +39,12 @@ fn declared_type(column: &ColumnDefinition) -> Option<&Type> {
 pub fn system(name: &str, table: &SystemTable) -> Result<LogicalPlan> {
     let schema = Arc::new(Schema::new(table.columns.iter().map(|(name, of)| of.field(name)).collect::<Vec<_>>()));
     let columns = (0..table.columns.len()).map(|at| ScanColumn::Physical(at, Usage::Whole)).collect();
-    Ok(scan_of(name, Provider { source: table.source.clone(), columns, schema, primary_key: None, event_time: None })?
+    let source = table.source.clone();
+    Ok(scan_of(name, Provider { source, identity: None, columns, schema, primary_key: None, event_time: None })?
         .build()?)
 }
 
-fn scan_of(name: &str, provider: Provider) -> Result<LogicalPlanBuilder> {
+pub fn scan_of(name: &str, provider: Provider) -> Result<LogicalPlanBuilder> {
     Ok(LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(Arc::new(provider)), None)?)
 }
 
@@ -77,14 +81,30 @@ impl Planner {
         );
         let (columns, fields): (_, Vec<_>) = read.into_iter().unzip();
         let primary_key = table.layout.primary_key.clone();
-        let mut provider =
-            Provider { source, columns, schema: Arc::new(Schema::new(fields)), primary_key, event_time: None };
-        if let Some(watermark) = &table.watermark {
-            let plan = self.declare(table, scan_of(name, provider.clone())?)?;
-            let [time, watermark] = self.watermark(watermark, plan.schema())?;
-            provider.event_time = Some(EventTime { time: inline(time, &plan)?, watermark: inline(watermark, &plan)? });
-        }
-        self.declare(table, scan_of(name, provider)?)
+        let (identity, schema) =
+            (Some(xxh3_64(format!("{name:?} {hints:?}").as_bytes())), Arc::new(Schema::new(fields)));
+        let mut provider = Provider { source, identity, columns, schema, primary_key, event_time: None };
+        let plan = self.declare(table, scan_of(name, provider.clone())?)?;
+        let Some(declared) = &table.watermark else { return Ok(plan) };
+        let [time, watermark] = self.watermark(declared, plan.schema())?;
+        let mut options = provider.source.watermark_options();
+        options.idle_timeout.get_or_insert(self.settings.idle_timeout);
+        provider.event_time =
+            Some(EventTime { time: inline(time, &plan)?, watermark: inline(watermark, &plan)?, options });
+
+        let plan = self.declare(table, scan_of(name, provider)?)?;
+        let attribute = self.expression(&sql::ast::Expr::Identifier(declared.column.clone()), plan.schema())?;
+        let column = |column: Column| match attribute.try_as_col() == Some(&column) {
+            true => Ok(self.event_time(attribute.clone(), plan.schema())?.alias(column.name)),
+            false => Ok(Expr::Column(column)),
+        };
+        let columns: Vec<_> = plan.schema().columns().into_iter().map(column).collect::<Result<_>>()?;
+        Ok(LogicalPlanBuilder::from(plan).project(columns)?.build()?)
+    }
+
+    /// `time` as a time attribute, which only a stream has any use for.
+    pub(super) fn event_time(&self, time: Expr, schema: &DFSchema) -> Result<Expr> {
+        Ok(if self.environment.now.is_some() { time } else { self.binder(schema).labelled(ROWTIME, time)? })
     }
 
     /// The table's own columns, from those of its scan.
@@ -118,7 +138,11 @@ impl Planner {
         let reads_other_rows = |part: &Expr| {
             Ok(matches!(
                 part,
-                Expr::AggregateFunction(_) | Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_)
+                Expr::AggregateFunction(_)
+                    | Expr::WindowFunction(_)
+                    | Expr::ScalarSubquery(_)
+                    | Expr::Exists(_)
+                    | Expr::InSubquery(_)
             ))
         };
         match bound.exists(reads_other_rows)? {
@@ -152,6 +176,12 @@ impl Planner {
             }
         };
         let time = in_millis(&sql::ast::Expr::Identifier(watermark.column.clone()), &watermark.column.value)?;
+        if matches!(as_call(&self.expression(&watermark.expr.tree, schema)?), Some(("SOURCE_WATERMARK", _))) {
+            // All that Kafka promises is the order within a partition.
+            let just_before =
+                self.binder(schema).operator(time.clone() - interval_literal("0.001", "SECOND", None)?)?;
+            return Ok([time, just_before]);
+        }
         Ok([time, in_millis(&watermark.expr.tree, &watermark.expr.text)?])
     }
 }

@@ -3,17 +3,85 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::datatypes::FieldRef;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::utils::{enumerate_grouping_sets, grouping_set_to_exprlist};
 use datafusion::logical_expr::{Aggregate as LogicalAggregate, Expr, GroupingSet, grouping_set};
 use datafusion::physical_expr::expressions::lit;
 
-use super::{Node, Routing, only_when_ending, rowwise};
+use super::node::Retention;
+use super::{Node, Routing, rowwise, window};
 use crate::error::{Code, Result};
-use crate::operator::{Aggregate, AggregateCall, AggregateKind, Expand, Project};
+use crate::operator::{Aggregate, AggregateCall, AggregateKind, Deadline, Expand, Project};
+use crate::plan::wanted::Wanted;
 
-pub fn lower(logical: &LogicalAggregate, input: Node) -> Result<Node> {
+pub fn lower(logical: &LogicalAggregate) -> Result<Node> {
+    window::aggregate(logical).unwrap_or_else(|| plain(logical, super::lower(&logical.input)?))
+}
+
+/// An aggregate's input, with the keys first.
+pub struct Grouping {
+    pub label: String,
+    pub input: Node,
+    pub calls: Vec<AggregateCall>,
+    /// The keys, and then the calls.
+    pub results: Vec<FieldRef>,
+}
+
+impl Grouping {
+    /// In grouping sets, a key is at times NULL where an argument with the same value is not, so they `share` no column.
+    pub fn new(logical: &LogicalAggregate, keys: &[Expr], share: bool, input: Node) -> Result<Self> {
+        let mut wanted = Wanted::default();
+        keys.iter().for_each(|key| wanted.push(key.clone(), share));
+        let calls = logical.aggr_expr.iter().map(|expr| wanted.call(expr)).collect::<Result<_>>()?;
+        let (schema, names) = (logical.input.schema(), &input.schema);
+        let results = keys.iter().chain(&logical.aggr_expr).map(|expr| rowwise::field(expr, schema, names));
+        let (results, listed) = (results.collect::<Result<_>>()?, rowwise::listed(&logical.aggr_expr, schema, names));
+        Ok(Grouping {
+            label: format!("Aggregate: {listed}"),
+            input: rowwise::project(input, schema, &wanted.exprs)?,
+            calls,
+            results,
+        })
+    }
+
+    fn key(&self) -> Vec<usize> {
+        (0..self.results.len() - self.calls.len()).collect()
+    }
+
+    /// If the key holds a window, each group is emitted once, when that closes.
+    pub fn lower(self, counts_late: bool) -> Node {
+        match self.input.window_in(&self.key()) {
+            Some(closing) => self.until(Some(closing)).punctual(vec![closing], counts_late),
+            None => self.until(None),
+        }
+    }
+
+    pub fn until(self, closing: Option<Deadline>) -> Node {
+        let (key, Grouping { label, input, calls, results }) = (self.key(), self);
+        let label =
+            if closing.is_some() { format!("Window {}{}", label[..1].to_lowercase(), &label[1..]) } else { label };
+        let (input_schema, updating, schema) = (input.schema.clone(), input.updating, rowwise::nullable(&results));
+        let state = Some(format!("{label} of {}", input.rows_by(&key)));
+        let times = closing.map(|_| input.closed_times(0..key.len())).unwrap_or_default();
+        // Distinct rows of a stream that only appends never change.
+        let result_updates = closing.is_none() && (updating || !calls.is_empty());
+        let is_small = key.is_empty() && calls.iter().all(|call| is_of_fixed_size(call, updating));
+        let node = input.keyed(label, &schema.clone(), Routing::ByKey(key.clone()), closing, move |_| {
+            let aggregate = Aggregate::new(&input_schema, updating, &calls, &schema)?;
+            Ok(if closing.is_some() { aggregate.of_final_results() } else { aggregate })
+        });
+        let retention = if is_small { Retention::Small } else { node.retention };
+        Node { updating: result_updates, key: Some(key), state, times, retention, ..node }
+    }
+}
+
+fn is_of_fixed_size(call: &AggregateCall, updating: bool) -> bool {
+    use AggregateKind::*;
+    !call.distinct && (matches!(call.kind, Count | Sum | Variance) || !updating && !matches!(call.kind, List | Collect))
+}
+
+pub fn plain(logical: &LogicalAggregate, input: Node) -> Result<Node> {
     let keys: Vec<_> = grouping_set_to_exprlist(&logical.group_expr)?.into_iter().cloned().collect();
     // DataFusion spells a ROLLUP or a CUBE out only where it stands beside another set.
     let no_keys = matches!(logical.group_expr[..], [Expr::GroupingSet(_)]).then(|| grouping_set(vec![Vec::new()]));
@@ -22,41 +90,21 @@ pub fn lower(logical: &LogicalAggregate, input: Node) -> Result<Node> {
         [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] => Some(sets),
         _ => None,
     };
-    // In grouping sets, a key is at times NULL where an argument with the same value is not.
-    let (mut columns, own) = (keys.clone(), if sets.is_some() { keys.len() } else { 0 });
-    let mut calls: Vec<_> =
-        logical.aggr_expr.iter().map(|expr| call(expr, &mut columns, own)).collect::<Result<_>>()?;
-    let (logical_input, names) = (logical.input.schema(), &input.schema);
-    let results = keys.iter().chain(&logical.aggr_expr).map(|expr| rowwise::field(expr, logical_input, names));
-    let mut results = results.collect::<Result<Vec<_>>>()?;
-    let label = format!("Aggregate: {}", rowwise::listed(&logical.aggr_expr, logical_input, names));
-    let mut input = rowwise::project(input, logical_input, &columns)?;
+    let mut grouping = Grouping::new(logical, &keys, sets.is_none(), input)?;
     if let Some(sets) = sets {
         let id = logical.schema.field(keys.len());
-        results.insert(keys.len(), id.clone());
-        input = expand(input, &keys, sets, id)?;
-        let arguments = calls.iter_mut().flat_map(|call| call.argument.iter_mut().chain(&mut call.filter));
+        grouping.results.insert(keys.len(), id.clone());
+        grouping.input = expand(grouping.input, &keys, sets, id)?;
+        let arguments = grouping.calls.iter_mut().flat_map(|call| call.argument.iter_mut().chain(&mut call.filter));
         arguments.for_each(|column| *column += 1);
     }
-    Ok(group(label, input, calls, rowwise::nullable(&results)))
+    Ok(grouping.lower(true))
 }
 
 /// Each row once.
 pub fn distinct(input: Node) -> Node {
-    let schema = input.schema.clone();
-    if input.key.is_some() { input } else { group("Distinct".to_owned(), input, Vec::new(), schema) }
-}
-
-fn group(label: String, input: Node, calls: Vec<AggregateCall>, schema: SchemaRef) -> Node {
-    let key: Vec<_> = (0..schema.fields().len() - calls.len()).collect();
-    let (input_schema, updating) = (input.schema.clone(), input.updating);
-    let state = Some(format!("{label} of {}", input.rows_by(&key)));
-    let inputs = vec![(input, Routing::ByKey(key.clone()))];
-    // Distinct rows of a stream that only appends never change.
-    let result_updates = updating || !calls.is_empty();
-    let node =
-        Node::operate(label, &schema.clone(), inputs, move || Aggregate::new(&input_schema, updating, &calls, &schema));
-    Node { updating: result_updates, key: Some(key), state, ..node }
+    let (label, results) = ("Distinct".to_owned(), input.schema.fields().to_vec());
+    if input.key.is_some() { input } else { Grouping { label, input, calls: Vec::new(), results }.lower(true) }
 }
 
 /// Each row once for each set, with NULL for the keys that the set lacks, and then the set's `id`.
@@ -82,37 +130,7 @@ fn expand(input: Node, keys: &[Expr], sets: &[Vec<Expr>], id: &FieldRef) -> Resu
         projections.push(Project { exprs, schema: schema.clone() });
     }
     let label = format!("Expand: {} sets", sets.len());
-    Ok(Node::operate(label, &schema, vec![(input, Routing::Local)], move || Ok(Expand::new(projections.clone()))))
-}
-
-/// Adds what the call reads to `columns`, unless it is among those from `start` on.
-fn call(expr: &Expr, columns: &mut Vec<Expr>, start: usize) -> Result<AggregateCall> {
-    let function = match expr {
-        Expr::Alias(alias) => return call(&alias.expr, columns, start),
-        Expr::AggregateFunction(function) if function.params.args.len() == 1 => function,
-        _ => return Err(only_when_ending(&format!("the aggregate {expr}"))),
-    };
-    let kind = match function.func.name() {
-        "count" => AggregateKind::Count,
-        "sum" => AggregateKind::Sum,
-        "min" => AggregateKind::Min,
-        "max" => AggregateKind::Max,
-        "first_value" => AggregateKind::First,
-        "last_value" => AggregateKind::Last,
-        "array_agg" => AggregateKind::List,
-        "collect" => AggregateKind::Collect,
-        "var_pop" => AggregateKind::Variance,
-        other => return Err(only_when_ending(&format!("the aggregate {other}"))),
-    };
-    let mut column = |expr: &Expr| {
-        (start..columns.len()).find(|at| columns[*at] == *expr).unwrap_or_else(|| {
-            columns.push(expr.clone());
-            columns.len() - 1
-        })
-    };
-    let (argument, distinct) = (&function.params.args[0], function.params.distinct);
-    let counts_rows =
-        kind == AggregateKind::Count && !distinct && argument.as_literal().is_some_and(|value| !value.is_null());
-    let argument = (!counts_rows).then(|| column(argument));
-    Ok(AggregateCall { kind, argument, distinct, filter: function.params.filter.as_deref().map(column) })
+    let mut node = input.extend(label, &schema, Routing::Local, move || Ok(Expand::new(projections.clone())));
+    node.times.retain(|at, _| keys.get(*at).is_some_and(|key| sets.iter().all(|set| set.contains(key))));
+    Ok(node)
 }

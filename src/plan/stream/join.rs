@@ -6,7 +6,8 @@ use datafusion::common::{DFSchema, JoinType, NullEquality};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, Join as LogicalJoin, LogicalPlan};
 
-use super::{Node, Routing, aggregate, names, only_when_ending, rowwise};
+use super::node::{Build, Retention};
+use super::{Node, Role, Routing, Work, aggregate, join_times, names, only_when_ending, rowwise};
 use crate::error::{Error, Result};
 use crate::operator::Alone::{Marked, Matched, Never, Unmatched};
 use crate::operator::{Alone, Condition, Join, JoinInput, JoinSpec};
@@ -37,8 +38,14 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
     let key = if shows_pairs { unique_key([&left, &right], alone) } else { left.own_key(0) };
     let (Stored { node: left, key: left_key, .. }, Stored { node: right, key: right_key, .. }) = (left, right);
 
-    let updating = left.updating || right.updating || alone.iter().any(|alone| alone.shows(false));
     let conditions = logical.filter.iter().flat_map(split_conjunction);
+    let equalities = logical.on.iter().map(|(left, right)| left.clone().eq(right.clone()));
+    let all: Vec<_> = equalities.chain(conditions.clone().cloned()).collect();
+    let (inputs, appends) = ([&left, &right], !left.updating && !right.updating);
+    let windows = join_times::windows(inputs, [&left_key, &right_key]).filter(|_| appends);
+    let interval = || join_times::interval(inputs, &all, &both, &columns, alone == [Never, Never]);
+    let times = windows.map(join_times::of_windows).or_else(|| interval().filter(|_| appends && shows_pairs));
+    let updating = times.is_none() && (!appends || alone.iter().any(|alone| alone.shows(false)));
     if updating && conditions.clone().any(Expr::is_volatile) {
         return Err(Error::unsupported("a join that updates and whose condition reads the clock"));
     }
@@ -46,6 +53,7 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
         schema: node.schema.clone(),
         key: key.to_vec(),
         updating: node.updating,
+        ttl: None,
     };
     let spec = JoinSpec {
         inputs: [input(&left, &left_key), input(&right, &right_key)],
@@ -53,17 +61,44 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
         alone,
         null_keys_match: logical.null_equality == NullEquality::NullEqualsNull,
         conditions: conditions.map(|expr| condition(expr, &both, &columns)).collect::<Result<_>>()?,
+        times,
         output: columns[..shown].to_vec(),
         schema,
     };
-    let equalities = logical.on.iter().map(|(left, right)| left.clone().eq(right.clone()));
-    let on = rowwise::listed(&equalities.chain(logical.filter.clone()).collect::<Vec<_>>(), &both, &names);
-    // Counts of matches hold only for the condition that they were counted by.
-    let counted = if alone == [Never, Never] { String::new() } else { format!(" on {on}") };
+    let (name, retention) = match times.map(|times| times.lifetimes) {
+        Some([Some(_), Some(_)]) => {
+            (format!("{name} by {}", if windows.is_some() { "window" } else { "interval" }), Retention::Bounded)
+        }
+        Some(_) => (format!("{name} with closed windows"), Retention::Lasting),
+        None => (name.to_owned(), Retention::Growing),
+    };
+    // An attribute holds if the join's watermark waits for it, and no padding makes it NULL.
+    let attribute = |(at, &(input, column)): (usize, &(usize, usize))| {
+        let own = *inputs[input]
+            .times
+            .get(&column)
+            .filter(|_| retention == Retention::Bounded && alone[1 - input] == Never)?;
+        let holds = if windows.is_some() { own.role != Role::Row } else { times?.columns[input] == column };
+        holds.then_some((at, own))
+    };
+    let attributes = spec.output.iter().enumerate().filter_map(attribute).collect();
+    let on = rowwise::listed(&all, &both, &names);
+    // Counts of matches hold only for the condition that they were counted by, and rows are kept only for it.
+    let counted = if alone == [Never, Never] && times.is_none() { String::new() } else { format!(" on {on}") };
     let state = Some(format!("{name} of {} and {}{counted}", left.rows_by(&left_key), right.rows_by(&right_key)));
-    let inputs = vec![(left, Routing::ByKey(left_key)), (right, Routing::ByKey(right_key))];
-    let node = Node::operate(format!("{name}: {on}"), &spec.schema.clone(), inputs, move || Join::new(&spec));
-    Ok(Node { key, state, updating, selects: logical.filter.is_some(), ..node })
+    let (schema, inputs) =
+        (spec.schema.clone(), vec![(left, Routing::ByKey(left_key)), (right, Routing::ByKey(right_key))]);
+    let build: Build = Box::new(move |ttl| {
+        let mut spec = spec.clone();
+        [spec.inputs[0].ttl, spec.inputs[1].ttl] = ttl;
+        Ok(Box::new(Join::new(&spec)?))
+    });
+    let mut node = Node::new(format!("{name}: {on}"), &schema, Work::Operate { build, inputs });
+    if let Some(windows) = windows {
+        node = node.punctual(windows.into(), true);
+    }
+    let (clock, selects) = (times.map(|times| times.timeline.clock), logical.filter.is_some());
+    Ok(Node { key, state, updating, selects, times: attributes, clock, retention, ..node })
 }
 
 /// An input as the join stores it: each value once, in order of name, so that the state outlives edits to the query.

@@ -11,9 +11,10 @@ use datafusion::logical_expr::{
     BinaryExpr, Expr, FetchType, Limit as LogicalLimit, LogicalPlan, Operator, SkipType, SortExpr, Window,
 };
 
-use super::{Node, Routing, only_when_ending, rowwise};
-use crate::error::{Code, Error, Result};
-use crate::operator::{Limit, Ranking, Top, TopSpec};
+use super::node::Retention;
+use super::{Node, Routing, only_when_ending, over, rowwise};
+use crate::error::{Code, Result};
+use crate::operator::{Deadline, Limit, Ranking, Top, TopSpec};
 
 /// What the plan above asks of a column.
 #[derive(Clone, Copy)]
@@ -83,22 +84,34 @@ fn upper_limit(condition: &Expr) -> Option<(&Expr, Demand)> {
     Some((expr, Demand { most: Some(most), is_read }))
 }
 
+pub fn ranking(function: &str) -> Option<Ranking> {
+    match function {
+        "row_number" => Some(Ranking::RowNumber),
+        "rank" => Some(Ranking::Rank),
+        "dense_rank" => Some(Ranking::DenseRank),
+        _ => None,
+    }
+}
+
+pub fn sort_keys(columns: &[usize], order: &[SortExpr]) -> Vec<(usize, SortOptions)> {
+    let options = order.iter().map(|order| SortOptions { descending: !order.asc, nulls_first: order.nulls_first });
+    columns.iter().copied().zip(options).collect()
+}
+
 fn window(logical: &Window, demands: &[Demand]) -> Result<Node> {
-    let ([expr], Some(&Demand { most: Some(most), is_read })) = (&logical.window_expr[..], demands.last()) else {
-        return Err(only_when_ending("a rank that no condition such as rank <= 10 limits"));
-    };
-    let Expr::WindowFunction(function) = expr.clone().unalias() else {
-        return Err(only_when_ending("this use of OVER"));
-    };
-    let ranking = match function.fun.name() {
-        "row_number" => Ranking::RowNumber,
-        "rank" => Ranking::Rank,
-        "dense_rank" => Ranking::DenseRank,
-        other => return Err(only_when_ending(&format!("{other} with OVER"))),
-    };
-    let (partition, order) = (&function.params.partition_by, &function.params.order_by);
-    let ranks = Ranks { partition, order, ranking, shown: 1..=most, is_numbered: is_read };
-    top(super::lower(&logical.input)?, logical.input.schema(), ranks)
+    let input = super::lower(&logical.input)?;
+    if let ([expr], Some(&Demand { most: Some(most), is_read })) = (&logical.window_expr[..], demands.last())
+        && let Expr::WindowFunction(function) = expr.clone().unalias()
+        && let Some(ranking) = ranking(function.fun.name())
+    {
+        let (partition, order) = (Some(&function.params.partition_by[..]), &function.params.order_by);
+        return top(
+            input,
+            logical.input.schema(),
+            Ranks { partition, order, ranking, shown: 1..=most, is_numbered: is_read },
+        );
+    }
+    over::lower(logical, input)
 }
 
 pub fn limit(logical: &LogicalLimit) -> Result<Node> {
@@ -122,13 +135,13 @@ fn first_rows(plan: &LogicalPlan, wanted: std::ops::Range<u64>, label: &str) -> 
     if order.is_empty() && !input.updating {
         let (schema, inputs) = (input.schema.clone(), vec![(input, Routing::ByKey(Vec::new()))]);
         let node = Node::operate(label.to_owned(), &schema, inputs, move || Ok(Limit::new(wanted.clone())));
-        return Ok(Node { state: Some("Limit".to_owned()), ..node });
+        return Ok(Node { state: Some("Limit".to_owned()), retention: Retention::Counted, ..node });
     }
     if wanted.end == u64::MAX {
         return Err(only_when_ending("OFFSET without LIMIT, on rows that are sorted or update,"));
     }
     let shown = wanted.start + 1..=wanted.end;
-    let ranks = Ranks { partition: &[], order, ranking: Ranking::RowNumber, shown, is_numbered: false };
+    let ranks = Ranks { partition: None, order, ranking: Ranking::RowNumber, shown, is_numbered: false };
     rowwise::first_columns(top(input, plan.schema(), ranks)?, plan.schema().fields().len())
 }
 
@@ -140,7 +153,8 @@ fn is_sorted(plan: &LogicalPlan) -> bool {
 }
 
 struct Ranks<'a> {
-    partition: &'a [Expr],
+    /// `None` for a LIMIT.
+    partition: Option<&'a [Expr]>,
     order: &'a [SortExpr],
     ranking: Ranking,
     shown: RangeInclusive<u64>,
@@ -150,10 +164,10 @@ struct Ranks<'a> {
 /// The input's columns and then the rank.
 fn top(input: Node, schema: &DFSchema, ranks: Ranks) -> Result<Node> {
     let Ranks { partition, order, ranking, shown, is_numbered } = ranks;
-    let exprs: Vec<_> = partition.iter().chain(order.iter().map(|order| &order.expr)).cloned().collect();
-    let (input, mut columns) = rowwise::with_columns(input, schema, &exprs)?;
-    let options = order.iter().map(|order| SortOptions { descending: !order.asc, nulls_first: order.nulls_first });
-    let order: Vec<_> = columns.split_off(partition.len()).into_iter().zip(options).collect();
+    let exprs = partition.into_iter().flatten().chain(order.iter().map(|order| &order.expr));
+    let (mut input, mut columns) = rowwise::with_columns(input, schema, exprs)?;
+    let order = sort_keys(&columns.split_off(columns.len() - order.len()), order);
+    let closing = input.window_in(&columns);
     let sorted = order.iter().map(|(column, options)| format!("{} {options}", input.names(&[*column])));
     let label = format!("Top {shown:?} by {ranking:?}: {}", sorted.collect::<Vec<_>>().join(", "));
     let rank = Arc::new(Field::new("rank", DataType::UInt64, true));
@@ -166,28 +180,41 @@ fn top(input: Node, schema: &DFSchema, ranks: Ranks) -> Result<Node> {
         ranks: shown,
         is_numbered,
         later_wins: false,
+        is_final: closing.is_some(),
         schema: rowwise::nullable(input.schema.fields().iter().chain([&rank])),
     };
+    let (width, mut routing, mut updating) =
+        (input.schema.fields().len(), Routing::ByKey(columns.clone()), closing.is_none());
+    let mut times = closing.map(|_| input.closed_times(0..width)).unwrap_or_default();
     if let [(time, options)] = spec.order[..]
         && spec.has_one_row()
         && matches!(input.schema.field(time).data_type(), DataType::Timestamp(..))
     {
-        let has_event_time = input.reads().iter().any(|read| read.watermark.is_some());
-        if !options.descending && has_event_time && !input.updating && !columns.is_empty() {
-            return Err(Error::unsupported("on a stream, keeping each key's first row by event time"));
-        }
         // That is how Flink keeps a key's last row.
         spec.later_wins = options.descending;
+        if let Some(time) = input.instant(time).filter(|_| closing.is_none() && partition.is_some() && !input.updating)
+        {
+            times.insert(time.column, input.times[&time.column]);
+            // Once rows are in order, a key's first is never beaten. A row that is at the watermark is still on time.
+            if !options.descending {
+                input = input.sorted(&columns, time, &[]).punctual(vec![Deadline { offset: 1, ..time }], true);
+                (spec.order, routing, updating) = (Vec::new(), Routing::Local, false);
+            }
+        }
     }
-    let width = input.schema.fields().len();
     let key = match ranking {
         _ if spec.has_one_row() => Some(columns.clone()),
         Ranking::RowNumber if is_numbered => Some(columns.iter().copied().chain([width]).collect()),
         _ => input.key.clone(),
     };
+    let label = if closing.is_some() { label.replacen("Top", "Window top", 1) } else { label };
     let state = Some(format!("{label}{} of {}", if is_numbered { ", numbered," } else { "" }, input.rows_by(&columns)));
-    let inputs = vec![(input, Routing::ByKey(columns))];
-    let node = Node::operate(label, &spec.schema.clone(), inputs, move || Top::new(&spec));
+    let is_small = columns.is_empty() && !input.updating && ranking == Ranking::RowNumber;
+    let mut node = input.keyed(label, &spec.schema.clone(), routing, closing, move |_| Top::new(&spec));
+    if let Some(closing) = closing {
+        node = node.punctual(vec![closing], true);
+    }
+    let retention = if is_small { Retention::Small } else { node.retention };
     let kept: Vec<_> = (0..schema.fields().len()).chain([width]).collect();
-    rowwise::select(Node { key, state, updating: true, ..node }, &kept)
+    rowwise::select(Node { key, state, updating, times, retention, ..node }, &kept)
 }

@@ -16,7 +16,8 @@ use crate::connector::{Changelog, Scan, ScanColumn, ValuesSource};
 use crate::error::Result;
 use crate::format::Usage;
 use crate::operator::{Project, Upsert, evaluate};
-use crate::plan::provider::{Provider, WideScan};
+use crate::plan::provider::{EventTime, Provider, WideScan};
+use crate::plan::wanted::Wanted;
 
 pub fn table(logical: &TableScan) -> Result<Node> {
     let provider = Provider::of(logical)?;
@@ -28,41 +29,43 @@ pub fn table(logical: &TableScan) -> Result<Node> {
     });
     let read = paths.collect::<Vec<_>>().join(", ");
     let label = format!("Scan {}: {read}", logical.table_name);
-    let watermark = provider.event_time.map(|event_time| watermark(event_time.watermark, &schema)).transpose()?;
-    let work = Work::Read(Read { table: logical.table_name.to_string(), source: provider.source, scan, watermark });
-    let mut node = Node {
-        work,
-        label,
-        schema: schema.clone(),
-        updating: changelog != Changelog::Append,
-        key: None,
-        state: None,
-        selects: false,
-    };
+    let watermark = provider.event_time.map(|event_time| watermark(event_time, &schema)).transpose()?;
+    let (table, source) = (logical.table_name.to_string(), provider.source);
+    let work = Work::Read(Box::new(Read { table, identity: provider.identity, number: 0, source, scan, watermark }));
+    let mut node = Node { updating: changelog != Changelog::Append, ..Node::new(label, &schema, work) };
     if changelog == Changelog::Upsert {
         let (own_schema, key) = (schema.clone(), identity.clone());
         let state = Some(format!("Upsert of {}, reading {read}", node.rows_by(&key)));
-        let inputs = vec![(node, Routing::ByKey(key.clone()))];
-        node = Node::operate("Upsert".to_owned(), &schema, inputs, move || Upsert::new(&own_schema, &key));
+        let routing = Routing::ByKey(key.clone());
+        node = node.keyed("Upsert".to_owned(), &schema, routing, None, move |_| Upsert::new(&own_schema, &key));
         (node.key, node.state) = (Some(identity), state);
     }
     rowwise::first_columns(node, width)
 }
 
-fn watermark(expr: Expr, scan: &SchemaRef) -> Result<Watermark> {
-    let (scan, mut exprs, mut fields) = (DFSchema::try_from(scan.clone())?, Vec::new(), Vec::new());
-    let expr = expr.transform_down(|part| {
-        if !matches!(part, Expr::Column(_)) && as_field_access(&part).is_none() {
-            return Ok(Transformed::no(part));
-        }
-        let name = exprs.len().to_string();
-        exprs.push(rowwise::physical(&part, &scan)?);
-        fields.push(Arc::new(part.to_field(&scan)?.1.as_ref().clone().with_name(&name)));
-        Ok(Transformed::new(Expr::Column(Column::new_unqualified(name)), true, TreeNodeRecursion::Jump))
+fn watermark(EventTime { time, watermark, options }: EventTime, scan: &SchemaRef) -> Result<Watermark> {
+    let (scan, mut wanted) = (DFSchema::try_from(scan.clone())?, Wanted::default());
+    let [time, watermark] = [time, watermark].map(|expr| {
+        expr.transform_down(|part| {
+            if !matches!(part, Expr::Column(_)) && as_field_access(&part).is_none() {
+                return Ok(Transformed::no(part));
+            }
+            let column = Column::new_unqualified(wanted.place(&part).to_string());
+            Ok(Transformed::new(Expr::Column(column), true, TreeNodeRecursion::Jump))
+        })
     });
-    let (expr, schema) = (expr?.data, rowwise::nullable(&fields));
+    let (mut exprs, mut fields) = (Vec::new(), Vec::new());
+    for (at, input) in wanted.exprs.iter().enumerate() {
+        exprs.push(rowwise::physical(input, &scan)?);
+        fields.push(Arc::new(input.to_field(&scan)?.1.as_ref().clone().with_name(at.to_string())));
+    }
+    let schema = rowwise::nullable(&fields);
+    let inputs = DFSchema::try_from(schema.clone())?;
     Ok(Watermark {
-        expr: rowwise::physical(&expr, &DFSchema::try_from(schema.clone())?)?,
+        options,
+        columns: (0..scan.fields().len()).collect(),
+        time: rowwise::physical(&time?.data, &inputs)?,
+        expr: rowwise::physical(&watermark?.data, &inputs)?,
         inputs: Project { exprs, schema },
     })
 }
@@ -90,19 +93,7 @@ pub fn values(rows: &[Vec<Expr>], logical: &DFSchema) -> Result<Node> {
     let values = batch(&schema, columns, rows.len())?;
     let source = Arc::new(ValuesSource(Box::new(move || Ok(values.clone()))));
     let columns = (0..schema.fields().len()).map(|at| ScanColumn::Physical(at, Usage::Whole)).collect();
-    let work = Work::Read(Read {
-        table: "VALUES".to_owned(),
-        source,
-        scan: Scan { columns, schema: schema.clone() },
-        watermark: None,
-    });
-    Ok(Node {
-        work,
-        label: format!("Values: {} rows", rows.len()),
-        schema,
-        updating: false,
-        key: None,
-        state: None,
-        selects: false,
-    })
+    let (table, scan) = ("VALUES".to_owned(), Scan { columns, schema: schema.clone() });
+    let work = Work::Read(Box::new(Read { table, identity: None, number: 0, source, scan, watermark: None }));
+    Ok(Node::new(format!("Values: {} rows", rows.len()), &schema, work))
 }

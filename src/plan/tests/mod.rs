@@ -4,3 +4,5 @@ mod changes;
 mod harness;
 mod plans;
 mod properties;
+mod time;
+mod time_properties;

@@ -23,7 +23,10 @@ fn a_scan_reads_only_the_nested_fields_in_use() {
 #[test]
 fn a_sink_keeps_state_only_if_its_key_is_not_the_querys() {
     assert_eq!(explain("INSERT INTO keyed SELECT k, COUNT(*) FROM a GROUP BY k")[0], "Consolidate [updating by k]");
-    assert_eq!(explain("INSERT INTO keyed SELECT k, COUNT(*) FROM a GROUP BY k, v")[0], "Materialize [updating by k]");
+    assert_eq!(
+        explain("INSERT INTO keyed SELECT k, COUNT(*) FROM a GROUP BY k, v")[0],
+        "Materialize [updating by k; state grows without a bound]"
+    );
     assert!(explain("INSERT INTO keyed SELECT DISTINCT k, v FROM a")[0].ends_with("[append]"));
 }
 
@@ -55,15 +58,14 @@ fn mistakes_are_named_and_placed() {
 
 #[test]
 fn what_a_stream_lacks_is_refused_and_not_ignored() {
-    let batch_only =
-        ["SELECT * FROM a ORDER BY v", "SELECT * FROM t OFFSET 1", "SELECT k, ROW_NUMBER() OVER (ORDER BY v) FROM a"];
+    let batch_only = [
+        "SELECT * FROM a ORDER BY v",
+        "SELECT * FROM t OFFSET 1",
+        "SELECT SUM(v) OVER (ORDER BY v ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM a",
+    ];
     for query in batch_only {
         assert_eq!(plan(query, Streaming).err().unwrap().code, Code::Unsupported, "{query}");
         plan(query, Automatic).unwrap();
-    }
-    let never = ["SELECT * FROM a JOIN p FOR SYSTEM_TIME AS OF a.v ON a.k = p.k", "SELECT SUM(v) OVER () FROM a"];
-    for query in never {
-        assert_eq!(plan(query, Automatic).err().unwrap().code, Code::Unsupported, "{query}");
     }
 }
 

@@ -63,6 +63,9 @@ const STEPS: &[&str] = &[
     "SELECT k, CAST(n AS INT) AS v FROM (SELECT *, RANK() OVER (ORDER BY v DESC) AS n FROM $l l) WHERE n < 9",
     "SELECT k, v FROM $l l QUALIFY DENSE_RANK() OVER (PARTITION BY k ORDER BY -v) <= 2",
     "SELECT k, v FROM $l l ORDER BY v DESC, k LIMIT 6",
+    "SELECT k, CAST(COUNT(v) OVER (PARTITION BY k ORDER BY v) + RANK() OVER (ORDER BY v DESC) AS INT) AS v FROM $l l",
+    "SELECT k, COALESCE(LAG(v) OVER w, MAX(v) OVER (PARTITION BY k)) AS v FROM $l l WINDOW w AS (PARTITION BY k ORDER BY v)",
+    "SELECT LEAD(k, 2, k) OVER w AS k, MIN(v) OVER (w ROWS 2 PRECEDING) AS v FROM $l l WINDOW w AS (ORDER BY v, k)",
 ];
 
 /// `step` over random tables, or over random steps up to `depth` deep.
@@ -104,9 +107,14 @@ async fn batch_answer(query: &str, tables: &Tables) -> BTreeMap<String, i64> {
             .collect();
         format!("{name} AS (SELECT k, v FROM (VALUES (FALSE, '', 0){values}) AS r (is_row, k, v) WHERE is_row)")
     };
-    let text = format!("WITH {} {query}", tables.iter().map(table).collect::<Vec<_>>().join(", "));
-    let Plan::Ending(plan) = plan(&text, RuntimeMode::Batch).unwrap() else { panic!("not a query that ends") };
-    let physical = plan.state.create_physical_plan(&plan.logical).await.unwrap();
+    answer_of(&format!("WITH {} {query}", tables.iter().map(table).collect::<Vec<_>>().join(", "))).await
+}
+
+/// How often each row is in the result of a query that ends.
+pub async fn answer_of(text: &str) -> BTreeMap<String, i64> {
+    let plan = plan(text, RuntimeMode::Batch).unwrap_or_else(|error| panic!("{text}: {error}"));
+    let Plan::Ending(plan) = plan else { panic!("not a query that ends") };
+    let physical = plan.physical().await.unwrap();
     let mut answer = BTreeMap::new();
     for row in collect(physical, plan.state.task_ctx()).await.unwrap().iter().flat_map(text_rows) {
         *answer.entry(row).or_default() += 1;
@@ -122,10 +130,13 @@ async fn a_folded_changelog_equals_the_batch_answer() {
 }
 
 /// `PROPERTY_ROUNDS` asks for a longer run.
+pub fn rounds() -> usize {
+    std::env::var("PROPERTY_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap())
+}
+
 #[tokio::test]
 async fn so_do_random_compositions() {
-    let rounds = std::env::var("PROPERTY_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap());
-    for (seed, step) in (0..).zip(STEPS.iter().cycle().take(rounds * STEPS.len())) {
+    for (seed, step) in (0..).zip(STEPS.iter().cycle().take(rounds() * STEPS.len())) {
         let depth = seed as usize / STEPS.len() % 4;
         check(&compose(step, depth.saturating_sub(1), &mut Rng::with_seed(seed)), seed).await;
     }

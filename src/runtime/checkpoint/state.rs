@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 
 use super::Manifest;
 use super::manifest::Segment;
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::operator::{Delta, Journal};
 use crate::runtime::status::Status;
 use crate::runtime::{Pipeline, blocking};
@@ -118,8 +118,7 @@ pub async fn restore(manifest: &Manifest, store: &Store, pipeline: &Pipeline) ->
     let mut workers: Vec<_> = (0..pipeline.workers).map(|_| Vec::new()).collect();
     for (node, stored) in pipeline.stateful().into_iter().zip(&manifest.operators) {
         let blank = |count: usize| -> Result<Vec<Journal>> {
-            let instance = || node.instantiate()?.ok_or_else(|| Code::Internal.with("a source has state"));
-            (0..count).map(|_| Ok(Journal::new(Box::new(instance()?)))).collect()
+            (0..count).map(|_| Ok(Journal::new(Box::new(node.instantiate()?)))).collect()
         };
         // Each worker's input is replayed in its own epochs, so state moves between workers only once it is whole.
         let loads = blank(stored.chains.len())?

@@ -1,15 +1,20 @@
 //! What the workers of one streaming query share: above all its clock, which counts epochs.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::Thread;
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use chrono::Utc;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
+use super::watermarks::{Position, Progress, Watermarks};
 use crate::error::{Code, Error, Result};
+use crate::state::START;
 
 /// What the end of an epoch is, besides that.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,22 +35,30 @@ pub enum Ending {
     Drained,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Clock {
-    /// The one that is open for input.
-    pub epoch: u64,
-    /// The latest that is a checkpoint. Every worker passes it before there is another.
-    checkpoint: Option<u64>,
-    last: Option<(u64, Ending)>,
+/// An epoch that has ended.
+#[derive(Clone)]
+pub struct Tick {
+    pub barrier: Option<Barrier>,
+    /// Every row of a later epoch is read after this.
+    pub now: i64,
+    /// By source.
+    pub progress: Arc<[Progress]>,
 }
 
-impl Clock {
-    pub fn barrier(&self, epoch: u64) -> Option<Barrier> {
-        match self.last {
-            Some((last, ending)) if last == epoch => Some(Barrier::Last(ending)),
-            _ => (self.checkpoint == Some(epoch)).then_some(Barrier::Checkpoint),
-        }
-    }
+struct Clock {
+    /// The one that is open for input.
+    epoch: u64,
+    now: i64,
+    /// By worker: those that it has not taken yet.
+    ticks: Vec<Vec<Tick>>,
+    ending: Option<Ending>,
+    watermarks: Watermarks,
+    /// Whether a watermark has moved since the last tick. At the start, operators have yet to hear of any.
+    has_news: bool,
+    alarm: Option<Instant>,
+    /// How many readers have rows in hand that their offsets count as read. A barrier waits until none has.
+    holds: usize,
+    deferred: Option<Barrier>,
 }
 
 pub struct Control {
@@ -68,7 +81,17 @@ impl Control {
     pub fn new(sources: usize, workers: usize, at_end: Ending) -> Self {
         Control {
             workers: Mutex::default(),
-            clock: Mutex::default(),
+            clock: Mutex::new(Clock {
+                epoch: 0,
+                now: START,
+                ticks: vec![Vec::new(); workers],
+                ending: None,
+                watermarks: Watermarks::new(sources, workers),
+                has_news: true,
+                alarm: None,
+                holds: 0,
+                deferred: None,
+            }),
             changed: Notify::new(),
             unfinished_readers: AtomicUsize::new(sources * workers),
             at_end,
@@ -88,36 +111,95 @@ impl Control {
         self.workers.lock().iter().for_each(Thread::unpark);
     }
 
-    pub fn clock(&self) -> Clock {
-        *self.clock.lock()
+    pub fn take_ticks(&self, worker: usize) -> Vec<Tick> {
+        std::mem::take(&mut self.clock.lock().ticks[worker])
     }
 
-    /// Ends the open epoch on every worker, if `decide` says so and the last epoch has not ended.
-    fn tick(&self, decide: impl FnOnce(&mut Clock) -> bool) {
-        let mut clock = self.clock.lock();
-        if clock.last.is_none() && decide(&mut clock) {
-            clock.epoch += 1;
-            drop(clock);
-            self.wake_all();
+    /// Ends the open epoch on every worker, unless the last epoch has ended.
+    fn tick(&self, mut clock: MutexGuard<Clock>, barrier: Option<Barrier>) {
+        if clock.ending.is_some() {
+            return;
         }
+        if barrier.is_some() && clock.holds > 0 {
+            clock.deferred = clock.deferred.filter(|waiting| *waiting != Barrier::Checkpoint).or(barrier);
+            return;
+        }
+        if let Some(Barrier::Last(ending)) = barrier {
+            clock.ending = Some(ending);
+        }
+        let is_over = matches!(clock.ending, Some(Ending::Complete | Ending::Drained));
+        let progress = clock.watermarks.of_sources().iter().map(|own| if is_over { Progress::DONE } else { *own });
+        let tick =
+            Tick { barrier, now: clock.now.max(Utc::now().timestamp_millis() - 1), progress: progress.collect() };
+        (clock.epoch, clock.now, clock.has_news, clock.alarm) = (clock.epoch + 1, tick.now, false, None);
+        clock.ticks.iter_mut().for_each(|ticks| ticks.push(tick.clone()));
+        drop(clock);
+        self.wake_all();
     }
 
-    /// A worker has put something into `epoch`.
-    pub fn end_epoch(&self, epoch: u64) {
+    /// Ends `epoch` if it is still open and has a reason to end: rows, a new watermark, or a timer. Returns whether it had.
+    pub fn end_epoch(&self, epoch: u64, has_rows: bool) -> bool {
+        let clock = self.clock.lock();
+        let is_due = clock.has_news || clock.alarm.is_some_and(|alarm| alarm <= Instant::now());
+        if !has_rows && (!is_due || clock.ending.is_some()) {
+            return false;
+        }
         self.changed.notify_one();
-        self.tick(|clock| clock.epoch == epoch);
+        if clock.epoch == epoch {
+            self.tick(clock, None);
+        }
+        true
     }
 
     pub fn checkpoint(&self) {
-        self.tick(|clock| {
-            clock.checkpoint = Some(clock.epoch);
-            true
-        });
+        self.tick(self.clock.lock(), Some(Barrier::Checkpoint));
     }
 
     /// Sources stop, and what they have read is seen through.
     pub fn finish(&self, ending: Ending) {
-        self.tick(|clock| clock.last.replace((clock.epoch, ending)).is_none());
+        self.tick(self.clock.lock(), Some(Barrier::Last(ending)));
+    }
+
+    /// Whether the end of a source's input is the end of its time too.
+    pub fn completes(&self) -> bool {
+        self.at_end == Ending::Complete
+    }
+
+    /// A reader calls this after it has sent the rows that brought it to `position`.
+    pub fn report(&self, reader: (usize, usize), position: Position) {
+        let mut clock = self.clock.lock();
+        clock.has_news |= clock.watermarks.report(reader, position);
+    }
+
+    pub fn slowest(&self, sources: &[usize]) -> i64 {
+        self.clock.lock().watermarks.slowest(sources)
+    }
+
+    /// Whether rows that are put into `epoch` are judged by the latest watermarks. If so, and with `holds`, barriers wait
+    /// from now until [`Control::release`].
+    pub fn is_settled(&self, epoch: u64, holds: bool) -> bool {
+        let mut clock = self.clock.lock();
+        let is_settled = clock.epoch == epoch && !clock.has_news && !(holds && clock.deferred.is_some());
+        clock.holds += usize::from(is_settled && holds);
+        is_settled
+    }
+
+    pub fn release(&self) {
+        let mut clock = self.clock.lock();
+        clock.holds -= 1;
+        if let Some(barrier) = clock.deferred.take() {
+            self.tick(clock, Some(barrier));
+        }
+    }
+
+    /// Each tick clears the alarm, and each operator sets it anew as it closes that epoch.
+    pub fn wake_in(&self, wait: Duration) {
+        let alarm = &mut self.clock.lock().alarm;
+        *alarm = alarm.iter().copied().chain([Instant::now() + wait]).min();
+    }
+
+    pub fn alarm(&self) -> Option<Instant> {
+        self.clock.lock().alarm
     }
 
     pub fn finish_reader(&self) {
@@ -158,11 +240,11 @@ impl Control {
     /// How the query went, once its workers have ended. What comes after a LIMIT's rows cannot fail it.
     pub fn outcome(&self) -> Result<Ending> {
         let has_all_rows = self.satisfied.iter().all(|satisfied| satisfied.load(SeqCst));
-        match (self.source_failure.lock().clone(), self.failure.lock().clone(), self.clock().last) {
+        match (self.source_failure.lock().clone(), self.failure.lock().clone(), self.clock.lock().ending) {
             (Some(_), None, _) if has_all_rows => Ok(self.at_end),
             (Some(error), ..) if !has_all_rows => Err(error),
             (_, Some(error), _) => Err(error),
-            (.., last) => last.map(|(_, ending)| ending).ok_or_else(|| Code::Cancelled.with("the query was aborted")),
+            (.., last) => last.ok_or_else(|| Code::Cancelled.with("the query was aborted")),
         }
     }
 }

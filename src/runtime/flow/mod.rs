@@ -3,9 +3,11 @@
 
 mod control;
 mod dataflow;
+mod pace;
 mod packet;
 mod report;
 mod source;
+mod watermarks;
 mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -11,6 +11,7 @@ use timely::dataflow::channels::{ContainerBytes, Message};
 use timely::progress::Stamp;
 use timely::scheduling::SyncActivator;
 
+use super::watermarks::Progress;
 use super::{Barrier, Control};
 use crate::change::Changes;
 use crate::state::key_group;
@@ -39,6 +40,14 @@ pub enum Content {
 #[derive(Clone, Copy)]
 pub struct Mark {
     pub barrier: Option<Barrier>,
+    pub progress: Progress,
+    pub now: i64,
+}
+
+impl Mark {
+    pub fn with(self, other: Mark) -> Mark {
+        Mark { progress: self.progress.with(other.progress), now: self.now.min(other.now), ..self }
+    }
 }
 
 impl Packet {

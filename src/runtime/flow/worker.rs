@@ -8,6 +8,7 @@ use timely::dataflow::ProbeHandle;
 use timely::dataflow::operators::Probe;
 use timely::worker::Worker;
 
+use super::control::Tick;
 use super::dataflow::{Builder, Hosted};
 use super::source::{OpenSource, SourceShare};
 use super::{Barrier, Control, Part, Reporter};
@@ -49,11 +50,13 @@ pub fn run(worker: &mut Worker, assignment: Assignment, shared: &Shared) -> Resu
     let (probe, index) = (ProbeHandle::new(), worker.index());
     let inputs = worker.dataflow(|scope| -> Result<_> {
         let journals = journals.into_iter().enumerate();
-        let mut builder = Builder { scope, control, journals, reporter: &reporter, sources: Vec::new() };
+        let (counters, sources, streams) = (&shared.status.counters, Vec::new(), Vec::new());
+        let mut builder = Builder { scope, control, journals, reporter: &reporter, counters, sources, streams };
         for ((root, _), writer) in shared.pipeline.outputs.iter().zip(&writers) {
             let (control, status) = (control.clone(), shared.status.clone());
             let write = Write { writer: writer.clone(), control, status, reporter: reporter.clone(), rows: 0 };
             let result = builder.node(root)?;
+            builder.streams.clear();
             builder.host(Box::new(write), vec![(result, &Routing::Local)], 0..0).probe_with(&probe);
         }
         Ok(builder.sources)
@@ -63,18 +66,21 @@ pub fn run(worker: &mut Worker, assignment: Assignment, shared: &Shared) -> Resu
 
     let (mut epoch, mut last_check) = (0, Instant::now());
     while !probe.done() && !control.is_aborted() {
-        catch_up(&mut epoch, &mut sources, control)?;
-        let mut has_read = false;
+        catch_up(&mut epoch, &mut sources, control.take_ticks(index))?;
+        let mut wait = TICK;
         if !probe.less_than(&(epoch + 1).saturating_sub(EPOCHS_IN_FLIGHT)) {
+            let mut has_read = false;
             for source in &mut sources {
-                has_read |= source.read()?;
+                has_read |= source.read(epoch)?;
+            }
+            let alarms = sources.iter().filter_map(OpenSource::alarm).chain(control.alarm());
+            wait = alarms.map(|alarm| alarm.saturating_duration_since(Instant::now())).fold(wait, Duration::min);
+            if control.end_epoch(epoch, has_read) {
+                catch_up(&mut epoch, &mut sources, control.take_ticks(index))?;
+                wait = Duration::ZERO;
             }
         }
-        if has_read {
-            control.end_epoch(epoch);
-            catch_up(&mut epoch, &mut sources, control)?;
-        }
-        worker.step_or_park(Some(if has_read { Duration::ZERO } else { TICK }));
+        worker.step_or_park(Some(if sources.is_empty() { TICK } else { wait }));
         if last_check.elapsed() >= TICK {
             writers.iter().try_for_each(|writer| writer.lock().check())?;
             last_check = Instant::now();
@@ -84,11 +90,11 @@ pub fn run(worker: &mut Worker, assignment: Assignment, shared: &Shared) -> Resu
 }
 
 /// Ends each epoch that the clock has ended. After the last, dropping the sources closes their inputs.
-fn catch_up(epoch: &mut u64, sources: &mut Vec<OpenSource>, control: &Control) -> Result<()> {
-    let clock = control.clock();
-    for ended in std::mem::replace(epoch, clock.epoch)..clock.epoch {
-        sources.iter_mut().try_for_each(|source| source.seal(clock.barrier(ended)))?;
-        if let Some(Barrier::Last(_)) = clock.barrier(ended) {
+fn catch_up(epoch: &mut u64, sources: &mut Vec<OpenSource>, ticks: Vec<Tick>) -> Result<()> {
+    for tick in ticks {
+        *epoch += 1;
+        sources.iter_mut().try_for_each(|source| source.seal(&tick))?;
+        if let Some(Barrier::Last(_)) = tick.barrier {
             sources.clear();
         }
     }
@@ -118,7 +124,7 @@ impl Hosted for Write {
         self
     }
 
-    fn pass(&mut self, barrier: Barrier) -> Result<()> {
+    fn pass(&mut self, barrier: Barrier, _: Counts) -> Result<()> {
         self.writer.lock().flush(&|| self.control.is_aborted())?;
         if let Some(reporter) = &mut self.reporter {
             reporter.pass(barrier, Counts { rows_out: self.rows, ..Counts::default() }, Part::Sink);

@@ -40,7 +40,7 @@ const FAMILIES: [&[Function]; 9] = [
 /// The names of the scalar and aggregate functions that are built, in order.
 pub fn function_names() -> Vec<&'static str> {
     let scalar = functions().map(|function| function.name).filter(|name| name.starts_with(char::is_alphabetic));
-    let mut names: Vec<_> = scalar.chain(aggregate::BUILT).chain(crate::rank::BUILT).collect();
+    let mut names: Vec<_> = scalar.chain(aggregate::BUILT).chain(crate::over::BUILT).collect();
     names.sort_unstable();
     names.dedup();
     names

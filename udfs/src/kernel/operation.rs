@@ -114,6 +114,10 @@ impl Operation {
         &self.output
     }
 
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
     pub fn notation(&self) -> Notation {
         self.notation
     }

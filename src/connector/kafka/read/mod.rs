@@ -19,7 +19,7 @@ use super::KafkaTable;
 use super::cluster::{Cluster, Partition};
 use super::position::Position;
 use super::write::KafkaSink;
-use crate::connector::{Bookmark, Changelog, ReadContext, Reader, Scan, Sink, Source, Split};
+use crate::connector::{Bookmark, Changelog, ReadContext, Reader, Scan, Sink, Source, Split, WatermarkOptions};
 use crate::error::{Error, Result};
 
 #[derive(Debug)]
@@ -36,6 +36,10 @@ impl Source for KafkaSource {
 
     fn has_no_past(&self) -> bool {
         self.0.start == Position::Latest && self.0.bound.is_none()
+    }
+
+    fn watermark_options(&self) -> WatermarkOptions {
+        self.0.watermarks.clone()
     }
 
     fn open(&self, scan: &Scan, context: &ReadContext, stored: Option<&[Split]>) -> Result<Vec<Box<dyn Reader>>> {

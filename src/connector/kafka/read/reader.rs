@@ -23,6 +23,8 @@ pub struct KafkaReader {
     /// Made with the first split that has something to read: a client costs threads and connections.
     fetcher: Option<Fetcher>,
     splits: Vec<Split>,
+    /// By split: whether the last that came of it was its end.
+    is_at_end: Vec<bool>,
     inbox: Receiver<Split>,
     /// Discovery stops when every reader has dropped this.
     _alive: Sender<()>,
@@ -45,6 +47,7 @@ impl KafkaReader {
             rows: RowBuilder::new(&table.message, scan, Faults::new(table))?,
             fetcher: None,
             splits: Vec::new(),
+            is_at_end: Vec::new(),
             inbox,
             _alive: alive,
             ending,
@@ -66,6 +69,7 @@ impl KafkaReader {
                 fetcher.start(self.splits.len(), &split.topic, split.partition, split.next)?;
             }
             self.splits.push(split);
+            self.is_at_end.push(false);
         }
         Ok(())
     }
@@ -77,7 +81,7 @@ impl Reader for KafkaReader {
         if let Some(fetcher) = &mut self.fetcher {
             let (mut outcome, mut heard) = (Ok(()), false);
             fetcher.drain(&mut |split, message| {
-                heard = true;
+                (heard, self.is_at_end[split]) = (true, message.error() == Some(RDKafkaErrorCode::PartitionEOF));
                 if outcome.is_ok()
                     && let Err(error) = take(&mut self.splits, split, message, &mut self.rows, out)
                 {
@@ -104,6 +108,10 @@ impl Reader for KafkaReader {
 
     fn splits(&mut self) -> &mut [Split] {
         &mut self.splits
+    }
+
+    fn is_caught_up(&self, split: usize) -> bool {
+        self.is_at_end[split]
     }
 }
 

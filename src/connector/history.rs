@@ -1,0 +1,82 @@
+//! A keyed table's versions as rows that only append, for a temporal join.
+
+use std::sync::Arc;
+
+use arrow::array::BooleanArray;
+use arrow::datatypes::SchemaRef;
+
+use super::{Bookmark, Fetched, ReadContext, Reader, Reading, Scan, ScanColumn, Sink, Source, Split, WatermarkOptions};
+use crate::change::{Changes, Op, batch};
+use crate::error::Result;
+
+/// The metadata that is true where a key is deleted.
+pub const IS_GONE: &str = "$gone";
+
+#[derive(Debug)]
+pub struct History(pub Arc<dyn Source>);
+
+struct HistoryReader {
+    inner: Box<dyn Reader>,
+    schema: SchemaRef,
+    is_gone: usize,
+}
+
+impl Source for History {
+    fn name(&self) -> String {
+        self.0.name()
+    }
+
+    fn has_no_past(&self) -> bool {
+        self.0.has_no_past()
+    }
+
+    fn watermark_options(&self) -> WatermarkOptions {
+        self.0.watermark_options()
+    }
+
+    fn open(&self, scan: &Scan, context: &ReadContext, stored: Option<&[Split]>) -> Result<Vec<Box<dyn Reader>>> {
+        let is_gone = scan.schema.index_of(IS_GONE)?;
+        let own: Vec<_> = (0..scan.columns.len()).filter(|at| *at != is_gone).collect();
+        let columns: Vec<ScanColumn> = own.iter().map(|at| scan.columns[*at].clone()).collect();
+        let readers = self.0.open(&Scan { columns, schema: Arc::new(scan.schema.project(&own)?) }, context, stored)?;
+        Ok(readers
+            .into_iter()
+            .map(|inner| Box::new(HistoryReader { inner, schema: scan.schema.clone(), is_gone }) as _)
+            .collect())
+    }
+
+    fn dead_letters(&self) -> Option<Arc<dyn Sink>> {
+        self.0.dead_letters()
+    }
+
+    fn lag(&self, splits: &[Split]) -> Result<Vec<i64>> {
+        self.0.lag(splits)
+    }
+
+    fn bookmark(&self) -> Result<Option<Box<dyn Bookmark>>> {
+        self.0.bookmark()
+    }
+}
+
+impl Reader for HistoryReader {
+    /// The image before an update is no version: the next one ends it.
+    fn read(&mut self, out: &mut Reading) -> Result<()> {
+        let outcome = self.inner.read(out);
+        for Fetched { changes, splits } in &mut out.batches {
+            let is = |op| (0..changes.len()).map(|row| Some(changes.op(row) == op)).collect::<BooleanArray>();
+            let (mut columns, is_version) = (changes.rows.columns().to_vec(), !is(Op::UpdateBefore).values());
+            columns.insert(self.is_gone, Arc::new(is(Op::Delete)));
+            *splits = is_version.set_indices().map(|row| splits[row]).collect();
+            *changes = Changes::inserts(batch(&self.schema, columns, changes.len())?).filter(&is_version.into())?;
+        }
+        outcome
+    }
+
+    fn splits(&mut self) -> &mut [Split] {
+        self.inner.splits()
+    }
+
+    fn is_caught_up(&self, split: usize) -> bool {
+        self.inner.is_caught_up(split)
+    }
+}
