@@ -58,7 +58,7 @@ impl Flink {
 
     fn run(&mut self, job: &Job, extent: Extent) -> Result<Cost> {
         self.execute("RESET")?;
-        self.configure(job.workload.flink_tuning)?;
+        self.configure(job.workload.flink_tuning.unwrap_or_default())?;
         job.run(self, extent)
     }
 }

@@ -68,7 +68,10 @@ fn run(args: &Args) -> Result {
         return Err("--flink needs Linux, to tell the CPU time of the JIT compiler from that of the job".into());
     }
     let chosen = |workload: &&Workload| args.workloads.is_empty() || args.workloads.iter().any(|w| w == workload.name);
-    let workloads: Vec<_> = WORKLOADS.iter().filter(chosen).collect();
+    let mut workloads: Vec<_> = WORKLOADS.iter().filter(chosen).collect();
+    for workload in workloads.extract_if(.., |workload| args.flink.is_some() && workload.flink_tuning.is_none()) {
+        eprintln!("leaving out {}, which Flink cannot run", workload.name);
+    }
     let topics = load(&workloads, args);
     let job = |&workload: &&'static Workload| {
         let inputs = topics.iter().filter(|(name, _)| workload.reads(name)).map(|(name, topic)| (*name, topic));

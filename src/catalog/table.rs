@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use rillway_udfs::Type;
+
 use crate::connector::{self, Connector, Layout, MetadataKey};
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
@@ -27,6 +29,16 @@ impl Table {
         let mut names = HashSet::new();
         if let Some(repeated) = columns.iter().map(|column| &column.name).find(|name| !names.insert(&name.value)) {
             return Err(invalid(repeated, format!("the column {} is declared twice", repeated.value)));
+        }
+        // Flink keeps an event time's milliseconds, whatever its type says.
+        let time = watermark.as_ref().and_then(|own| {
+            sql::resolve(&own.column, columns.iter().map(|column| column.name.value.as_str()).zip(0..))
+        });
+        if let Some(ColumnKind::Physical(of) | ColumnKind::Metadata { of, .. }) =
+            time.map(|at: usize| &mut columns[at].kind)
+            && let Type::Timestamp(digits @ ..3) | Type::TimestampLtz(digits @ ..3) = of
+        {
+            *digits = 3;
         }
         let physical = |column: &ColumnDefinition| match &column.kind {
             ColumnKind::Physical(of) => Some((column.name.value.clone(), of.clone())),

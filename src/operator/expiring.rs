@@ -18,7 +18,8 @@ const TIMERS: usize = u16::MAX as usize;
 pub trait Keyed: Operator {
     fn keys(&self) -> &KeyTable;
 
-    /// As [`Operator::push`]. Returns the slot of each row's key.
+    /// As [`Operator::push`]. Returns the slot of each row's key. Unless it emits only final results, it may leave out
+    /// the rows that it ignores.
     fn apply(&mut self, changes: &Changes, out: &mut Output) -> Result<Vec<u32>>;
 
     /// Forgets the keys. An operator that emits only final results does so now.
@@ -55,17 +56,17 @@ pub enum Lifetime {
 pub struct Expiring<K> {
     inner: K,
     lifetime: Lifetime,
+    routing: Option<Vec<usize>>,
     timers: Timers,
     /// The keys whose time to live starts anew when the epoch closes.
     touched: Vec<u32>,
 }
 
 impl<K: Keyed + 'static> Expiring<K> {
-    pub fn boxed(inner: K, lifetime: Option<Lifetime>) -> Box<dyn Operator> {
-        match lifetime {
-            Some(lifetime) => Box::new(Expiring { inner, lifetime, timers: Timers::default(), touched: Vec::new() }),
-            None => Box::new(inner),
-        }
+    /// If only some parts of the key route the rows, `routing` has their positions in it.
+    pub fn boxed(inner: K, lifetime: Option<Lifetime>, routing: Option<Vec<usize>>) -> Box<dyn Operator> {
+        let Some(lifetime) = lifetime else { return Box::new(inner) };
+        Box::new(Expiring { inner, lifetime, routing, timers: Timers::default(), touched: Vec::new() })
     }
 }
 
@@ -124,6 +125,9 @@ impl<K: Keyed> Operator for Expiring<K> {
             let key = (0..columns.len()).collect();
             columns.push(Arc::new(Int64Array::from(due)));
             state.push(StateBatch { table: TIMERS, key, columns });
+        }
+        if let Some(routing) = &self.routing {
+            state.iter_mut().for_each(|batch| batch.key = routing.iter().map(|part| batch.key[*part]).collect());
         }
         Ok(state)
     }

@@ -10,7 +10,7 @@ use arrow::datatypes::SchemaRef;
 use super::{Close, Operator, Output};
 use crate::change::{BATCH_ROWS, Changes, batch};
 use crate::error::Result;
-use crate::state::{KeyTable, RowCodec, START, StateBatch, TimeBuffer, Timers, millis, raw_millis};
+use crate::state::{FURTHEST, KeyTable, RowCodec, START, StateBatch, TimeBuffer, Timers, millis, raw_millis};
 
 /// Input 0 has the rows, and input 1 the versions.
 #[derive(Clone)]
@@ -20,8 +20,6 @@ pub struct TemporalSpec {
     pub times: [usize; 2],
     /// The column that is true in a version which ends its key.
     pub is_gone: usize,
-    /// Whether a row that is older than its key's latest version is none, as in a view that keeps each key's last row.
-    pub skips_older: bool,
     pub schema: SchemaRef,
 }
 
@@ -65,13 +63,11 @@ impl Temporal {
         self.versions.resize_with(self.keys.slot_count(), Versions::new);
         for (index, (slot, bytes)) in slots.into_iter().zip(&self.codec.encode(row, time.len())?).enumerate() {
             let versions = &mut self.versions[slot as usize];
-            let latest = versions.last_key_value().map_or(START + 1, |(time, _)| *time);
+            let latest = versions.last_key_value().map_or(-FURTHEST, |(time, _)| *time);
             let time = if time.is_valid(index) { times[index] } else { latest };
-            if time >= latest || !self.spec.skips_older {
-                let version = (!is_gone.value(index)).then(|| bytes.data().into());
-                self.count += usize::from(versions.insert(time, version).is_none());
-                self.schedule(slot);
-            }
+            let version = (!is_gone.value(index)).then(|| bytes.data().into());
+            self.count += usize::from(versions.insert(time, version).is_none());
+            self.schedule(slot);
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ pub struct Upsert {
     key: Vec<usize>,
     keys: KeyTable,
     codec: RowCodec,
+    /// Whether a row that comes again is emitted again, so that state further on lives as long as its own.
+    renews: bool,
     rows: Vec<Row>,
     is_touched: Vec<bool>,
     /// The keys changed in this epoch, each with the row that it had before.
@@ -25,12 +27,13 @@ pub struct Upsert {
 }
 
 impl Upsert {
-    pub fn new(schema: &SchemaRef, key: &[usize]) -> Result<Self> {
+    pub fn new(schema: &SchemaRef, key: &[usize], renews: bool) -> Result<Self> {
         Ok(Upsert {
             schema: schema.clone(),
             key: key.to_vec(),
             keys: KeyTable::new(RowCodec::for_columns(schema, key)?),
             codec: RowCodec::for_schema(schema)?,
+            renews,
             rows: Vec::new(),
             is_touched: Vec::new(),
             touched: Vec::new(),
@@ -81,9 +84,11 @@ impl Operator for Upsert {
 
     fn close_epoch(&mut self, _: &mut Close, out: &mut Output) -> Result<()> {
         let touched = std::mem::take(&mut self.touched);
-        let steps =
-            touched.iter().flat_map(|(slot, old)| transition(old.as_deref(), self.rows[*slot as usize].as_deref()));
-        emit_encoded(&self.codec, &self.schema, steps, out)?;
+        let steps = touched.iter().flat_map(|(slot, old)| {
+            let new = self.rows[*slot as usize].as_deref();
+            transition(old.as_deref().map(|row| (row, false)), new.map(|row| (row, self.renews)))
+        });
+        emit_encoded(&self.codec, &self.schema, steps.map(|(op, (row, _))| (op, row)), out)?;
         for (slot, _) in touched {
             self.is_touched[slot as usize] = false;
             if self.rows[slot as usize].is_none() {

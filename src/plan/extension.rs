@@ -19,7 +19,7 @@ pub enum Kind {
     /// Reads the time, and then a session's keys. Adds the window's start, end and time.
     Windows { shape: Shape, zone: Tz },
     /// Reads the times of both inputs, whether a version is an end, and then the key, as pairs from both inputs.
-    AsOf { skips_older: bool },
+    AsOf,
     /// Reads the columns that the pattern refers to by position. Its output is only what it adds.
     Match(Arc<Pattern>),
     /// Sets the time to live, in milliseconds, of the next state above it.
@@ -90,7 +90,7 @@ impl UserDefinedLogicalNodeCore for Step {
     fn name(&self) -> &str {
         match self.kind {
             Kind::Windows { .. } => "Windows",
-            Kind::AsOf { .. } => "Temporal join",
+            Kind::AsOf => "Temporal join",
             Kind::Match(_) => "Match",
             Kind::Ttl(_) => "Time to live",
         }

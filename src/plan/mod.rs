@@ -4,6 +4,7 @@
 //! run, over the scans of `provider`. A query that follows is lowered by `stream` to a tree of our own operators.
 
 mod bridge;
+mod correlation;
 mod extension;
 mod insert;
 mod logical;
@@ -195,7 +196,8 @@ impl Planner {
         let read = ReadContext::new(self.settings.parallelism, true);
         let context = Arc::new(EndingContext { read, writes_dead_letters, counters: Arc::default() });
         let state = SessionStateBuilder::new().with_config(self.config().with_extension(context.clone())).build();
-        let logical = nested::push_down(state.optimize(logical)?)?;
+        let logical =
+            nested::push_down(state.optimize(&correlation::decorrelate(logical.clone(), self.environment)?)?)?;
         Ok(Plan::Ending(Box::new(EndingPlan { logical, state, context })))
     }
 
@@ -206,7 +208,8 @@ impl Planner {
         let mut config = self.config();
         config.options_mut().optimizer.enable_physical_uncorrelated_scalar_subquery = false;
         let state = SessionStateBuilder::new().with_config(config).with_optimizer_rules(rules).build();
-        let optimised = state.optimize(&subquery::with_single_values(logical.clone(), self.environment)?)?;
+        let logical = correlation::decorrelate(logical.clone(), self.environment)?;
+        let optimised = state.optimize(&subquery::with_single_values(logical, self.environment)?)?;
         let plain = subquery::without_null_aware_joins(optimised)?;
         let plain = if plain.transformed { state.optimize(&plain.data)? } else { plain.data };
         stream::lower(&nested::push_down(plain)?)

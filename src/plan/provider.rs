@@ -36,6 +36,8 @@ pub struct Provider {
     pub schema: SchemaRef,
     pub primary_key: Option<Vec<usize>>,
     pub event_time: Option<EventTime>,
+    /// Whether the session gives state a time to live.
+    pub may_expire: bool,
 }
 
 /// Expressions over the provider's columns, in milliseconds.
@@ -203,7 +205,7 @@ fn run(
     };
     let mut fold: Box<dyn Operator> = match changelog {
         Changelog::Append => return read_all(readers, counters, batches, send),
-        Changelog::Upsert => Box::new(Upsert::new(&read.scan.schema, &read.identity)?),
+        Changelog::Upsert => Box::new(Upsert::new(&read.scan.schema, &read.identity, false)?),
         Changelog::Retract => Box::new(Consolidate::new(&read.scan.schema, &read.identity, &[])?),
     };
     // The whole scan is one epoch, whose net changes are the table.

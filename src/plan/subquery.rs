@@ -10,7 +10,7 @@ use rillway_udfs::{Binder, Environment};
 
 use crate::error::{Code, Error};
 
-/// Each `NOT IN` reads its subquery three times, so a nest of them could grow without measure.
+/// A `NOT IN` reads its subquery three times, and a correlation may read its outer query twice, so a nest of them could grow without measure.
 const MAX_STEPS: usize = 10_000;
 
 /// A scalar subquery that may have several rows is an error if it does. As a join, it would repeat the outer row.
@@ -19,16 +19,7 @@ pub fn with_single_values(plan: LogicalPlan, environment: Environment) -> Result
         Expr::ScalarSubquery(query)
             if query.outer_ref_columns.is_empty() && query.subquery.max_rows().is_none_or(|rows| rows > 1) =>
         {
-            let schema = query.subquery.schema();
-            let values = schema.columns().into_iter().map(Expr::Column).collect();
-            let value = Binder { schema, environment }.aggregate("SINGLE_VALUE", values, false, None)?;
-            let calls = datafusion::logical_expr::utils::find_aggregate_exprs([&value]);
-            let result = value.transform_down(|part| match calls.contains(&part) {
-                true => Ok(Transformed::yes(Expr::Column(Column::from_name(part.schema_name().to_string())))),
-                false => Ok(Transformed::no(part)),
-            });
-            let plan = LogicalPlanBuilder::from(query.subquery.clone()).aggregate(Vec::<Expr>::new(), calls.clone())?;
-            let plan = plan.project([result?.data.alias(schema.field(0).name())])?.build()?;
+            let plan = single_value((*query.subquery).clone(), environment)?;
             Ok(Transformed::yes(Expr::ScalarSubquery(query.with_plan(Arc::new(plan)))))
         }
         other => Ok(Transformed::no(other)),
@@ -36,21 +27,37 @@ pub fn with_single_values(plan: LogicalPlan, environment: Environment) -> Result
     Ok(plan.transform_up_with_subqueries(|node| node.map_expressions(|expr| expr.transform_up(single)))?.data)
 }
 
+pub fn single_value(rows: LogicalPlan, environment: Environment) -> Result<LogicalPlan> {
+    let schema = rows.schema().clone();
+    let values = schema.columns().into_iter().map(Expr::Column).collect();
+    let value = Binder { schema: &schema, environment }.aggregate("SINGLE_VALUE", values, false, None)?;
+    let calls = datafusion::logical_expr::utils::find_aggregate_exprs([&value]);
+    let result = value.transform_down(|part| match calls.contains(&part) {
+        true => Ok(Transformed::yes(Expr::Column(Column::from_name(part.schema_name().to_string())))),
+        false => Ok(Transformed::no(part)),
+    });
+    let plan = LogicalPlanBuilder::from(rows).aggregate(Vec::<Expr>::new(), calls.clone())?;
+    plan.project([result?.data.alias(schema.field(0).name())])?.build()
+}
+
+pub fn check_size(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let mut steps = 0;
+    plan.apply_with_subqueries(|_| {
+        steps += 1;
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    if steps > MAX_STEPS {
+        Err(Code::LimitExceeded.with("the query has too many subqueries, or they nest too deeply").into())
+    } else {
+        Ok(plan)
+    }
+}
+
 /// `x IN (…)` is NULL if nothing matches and a NULL is in play. DataFusion has a kind of join for that, which this
 /// spells out in plain ones.
 pub fn without_null_aware_joins(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     plan.transform_up(|node| match node {
-        LogicalPlan::Join(join) if join.null_aware => {
-            let (plan, mut steps) = (spell_out(join)?, 0);
-            plan.apply(|_| {
-                steps += 1;
-                Ok(TreeNodeRecursion::Continue)
-            })?;
-            match steps > MAX_STEPS {
-                true => Err(Code::LimitExceeded.with("IN and NOT IN subqueries are nested too deeply").into()),
-                false => Ok(Transformed::yes(plan)),
-            }
-        }
+        LogicalPlan::Join(join) if join.null_aware => check_size(spell_out(join)?).map(Transformed::yes),
         other => Ok(Transformed::no(other)),
     })
 }

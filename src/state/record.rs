@@ -9,7 +9,7 @@ use arrow::datatypes::{Field, Schema, UInt8Type};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 
-use super::Time;
+use super::{START, Time};
 use crate::change::{Changes, Op, batch};
 use crate::error::{Code, Result};
 
@@ -61,7 +61,8 @@ impl Record {
                 let kind = if changes.ops.is_some() { "changes" } else { "inserts" };
                 (kind, input.to_string(), changes.rows.columns().iter().cloned().chain(ops).collect(), changes.len())
             }
-            Record::Close(Time { watermark, now }) => ("close", format!("{watermark} {now}"), Vec::new(), 0),
+            Record::Close(Time { watermark: START, now }) => ("close", now.to_string(), Vec::new(), 0),
+            Record::Close(Time { watermark, now }) => ("close", format!("{now} {watermark}"), Vec::new(), 0),
         };
         write_batch(&untitled(columns, rows, HashMap::from([(kind.to_owned(), number)]))?, out)
     }
@@ -81,8 +82,9 @@ impl Record {
                 let ops = ops.as_primitive::<UInt8Type>().values().iter().map(|op| Op::ALL[usize::from(*op)]).collect();
                 Record::Input { input: number()?, changes: Changes { rows, ops: Some(ops) } }
             }
-            "close" => match text.split_once(' ').map(|(watermark, now)| (watermark.parse(), now.parse())) {
-                Some((Ok(watermark), Ok(now))) => Record::Close(Time { watermark, now }),
+            "close" => match text.split(' ').map(str::parse).collect::<Result<Vec<_>, _>>().as_deref() {
+                Ok(&[now]) => Record::Close(Time { watermark: START, now }),
+                Ok(&[now, watermark]) => Record::Close(Time { watermark, now }),
                 _ => return Err(unknown()),
             },
             _ => return Err(unknown()),

@@ -16,6 +16,9 @@ pub const START: i64 = i64::MIN;
 /// The watermark once the input has ended.
 pub const END: i64 = i64::MAX;
 
+/// How far from 1970 a row may lie, so that no sum of times and lengths overflows.
+pub const FURTHEST: i64 = 1 << 53;
+
 const HOUR: i64 = 3_600_000;
 
 /// How far both clocks have come at the end of an epoch. Later rows that are on time lie after it.
@@ -76,11 +79,15 @@ pub fn raw_millis(column: &ArrayRef) -> ScalarBuffer<i64> {
 
 /// The values of a column by which rows are placed in time.
 pub fn millis(column: &ArrayRef) -> Result<ScalarBuffer<i64>> {
-    match column.null_count() {
-        0 => Ok(raw_millis(column)),
-        _ => Err(Code::NotNullViolation
+    if column.null_count() > 0 {
+        return Err(Code::NotNullViolation
             .with("a row's time attribute is NULL, so it has no place in a window or an order by time")
-            .hint("leave such rows out with WHERE ... IS NOT NULL, or compute the time column with COALESCE")),
+            .hint("leave such rows out with WHERE ... IS NOT NULL, or compute the time column with COALESCE"));
+    }
+    let times = raw_millis(column);
+    match times.iter().find(|time| time.unsigned_abs() > FURTHEST as u64) {
+        Some(time) => Err(Code::Overflow.with(format!("overflow: a row's time lies {time} ms from 1970"))),
+        None => Ok(times),
     }
 }
 

@@ -13,3 +13,4 @@ mod savepoints;
 mod sources;
 mod stored_formats;
 mod support;
+mod time;

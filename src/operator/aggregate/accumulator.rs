@@ -9,7 +9,8 @@ use arrow::datatypes::{
 };
 
 use super::arrivals::Arrivals;
-use super::ordered::{Counted, Distinct, Extreme};
+use super::distinct::Distinct;
+use super::ordered::{Counted, Extreme};
 use super::variance::Moments;
 use super::{AggregateCall, AggregateKind};
 use crate::error::{Code, Error, Result};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, ListArray};
+use arrow::array::{ArrayRef, ListArray};
 use arrow::datatypes::DataType;
 
 use super::accumulator::{Accumulator, required, weights_in};
@@ -115,8 +115,7 @@ impl Accumulator for Arrivals {
             let entries = by_time.values().map(|value| (value, 1)).chain(owed.iter().map(|(value, n)| (value, -n)));
             entries.map(|entry| (*owner, entry))
         });
-        let (owners, (values, weights)): (Vec<u32>, (Vec<&Value>, Vec<i64>)) = entries.unzip();
-        Ok((owners, vec![self.codec.decode(values.into_iter().map(Some))?, Arc::new(Int64Array::from(weights))]))
+        self.codec.counted(entries)
     }
 
     fn restore(&mut self, groups: &[u32], columns: &[ArrayRef]) -> Result<()> {

@@ -3,6 +3,7 @@
 mod accumulator;
 mod arrivals;
 mod calls;
+mod distinct;
 mod ordered;
 mod value;
 mod variance;
@@ -60,6 +61,7 @@ pub struct Aggregate {
     /// The first counts the group's rows: a group shows while it has any.
     calls: Calls,
     is_final: bool,
+    renews: bool,
     is_touched: Vec<bool>,
     /// The groups changed in this epoch, with each call's values from before it.
     touched: Vec<(Vec<u32>, Vec<ArrayRef>)>,
@@ -76,6 +78,7 @@ impl Aggregate {
             keys: KeyTable::new(RowCodec::for_columns(input, &key)?),
             calls: Calls::new(input, updating, std::iter::once(rows).chain(calls.iter().copied().zip(results)))?,
             is_final: false,
+            renews: false,
             is_touched: Vec::new(),
             touched: Vec::new(),
         })
@@ -84,6 +87,11 @@ impl Aggregate {
     /// One that emits a group only when it expires, as those of a window do.
     pub fn of_final_results(self) -> Self {
         Aggregate { is_final: true, ..self }
+    }
+
+    /// One that emits a group again whenever it has a row, so that state further on lives as long as its own.
+    pub fn renewing(self, renews: bool) -> Self {
+        Aggregate { renews, ..self }
     }
 
     fn groups(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
@@ -101,7 +109,7 @@ impl Aggregate {
         let rows = [&before[0], &after[0]].map(|counts| counts.as_primitive::<Int64Type>());
         let (mut ops, mut picks, mut owners) = (Vec::new(), Vec::new(), Vec::new());
         for (index, group) in groups.iter().enumerate() {
-            let changed = comparators.iter().any(|compare| compare(index, index) != Ordering::Equal);
+            let changed = self.renews || comparators.iter().any(|compare| compare(index, index) != Ordering::Equal);
             // A row is named by the values that it takes: 0 for those from before, and 1 for the new.
             let shown = |when: usize, version: usize| (rows[when].value(index) > 0).then_some(version);
             for (op, version) in transition(shown(0, 0), shown(1, changed.into())) {

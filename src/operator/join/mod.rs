@@ -296,7 +296,7 @@ impl Operator for Join {
                 if input.ttl.is_some() {
                     columns.push(Arc::new(rows.iter().map(|row| side.timers.get(*row)).collect::<Int64Array>()));
                 }
-                state.push(StateBatch { table, key: input.key.clone(), columns });
+                state.push(StateBatch { table, key: input.routing.clone(), columns });
             }
         }
         Ok(state)

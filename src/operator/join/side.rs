@@ -13,6 +13,8 @@ use crate::state::{ColumnStore, KeyTable, RowCodec, Timers};
 pub struct JoinInput {
     pub schema: SchemaRef,
     pub key: Vec<usize>,
+    /// Those of the key's columns by which rows come to a worker.
+    pub routing: Vec<usize>,
     pub updating: bool,
     /// For how many milliseconds a row is kept after it last came.
     pub ttl: Option<i64>,

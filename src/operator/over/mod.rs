@@ -57,9 +57,9 @@ pub enum OverCall {
 impl Stage {
     pub fn create(&self, lifetime: Option<Lifetime>) -> Result<Box<dyn Operator>> {
         Ok(match &self.kind {
-            StageKind::Running(frame, calls) => Expiring::boxed(Running::new(self, *frame, calls)?, lifetime),
+            StageKind::Running(frame, calls) => Expiring::boxed(Running::new(self, *frame, calls)?, lifetime, None),
             StageKind::Shift { value, offset, default } => {
-                Expiring::boxed(Shift::new(self, *value, *offset, *default)?, lifetime)
+                Expiring::boxed(Shift::new(self, *value, *offset, *default)?, lifetime, None)
             }
         })
     }

@@ -1,16 +1,20 @@
 //! `OVER` where a row may come anywhere in its partition, or go again.
 //!
-//! It keeps every row. For each partition that an epoch changed, it takes back all the old results and emits all the
-//! new, so it is followed by an operator that nets them out.
+//! It keeps every row. For each stretch of a partition that an epoch changed, it takes back all the old results and
+//! emits all the new, so it is followed by an operator that nets them out.
+//!
+//! If frames reach only so many rows, a stretch ends that far beyond the rows whose results can change. The results at
+//! its edges lack some rows, but lack the same before and after, and so cancel. Otherwise it is the whole partition.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{Int64Type, SchemaRef};
 
-use super::Stage;
+use super::{Frame, Stage, StageKind};
 use crate::change::{BATCH_ROWS, Changes, Op, batch};
 use crate::error::Result;
 use crate::operator::top::Entry;
@@ -29,13 +33,28 @@ pub struct Revise {
     keys: KeyTable,
     /// By key: each row with its count, which is less than none where a retraction came first.
     partitions: Vec<Counts>,
-    /// The partitions changed in this epoch, each with the rows that it had before.
-    touched: BTreeMap<u32, Vec<Entry>>,
+    /// This epoch's changes, by key.
+    changes: BTreeMap<u32, Counts>,
     entries: usize,
+    /// How many rows around a change are in its stretch.
+    margin: usize,
 }
 
-fn present(counts: &Counts) -> Vec<Entry> {
-    counts.iter().flat_map(|(entry, count)| std::iter::repeat_n(entry.clone(), (*count).max(0) as usize)).collect()
+fn copies<'a>((entry, count): (&'a Entry, &i64)) -> impl Iterator<Item = Entry> + use<'a> {
+    std::iter::repeat_n(entry, (*count).max(0) as usize).cloned()
+}
+
+fn add(counts: &mut Counts, entry: Entry, weight: i64) {
+    let count = counts.remove(&entry).unwrap_or(0) + weight;
+    counts.extend((count != 0).then_some((entry, count)));
+}
+
+fn margin(stage: &Stage) -> usize {
+    match stage.kind {
+        StageKind::Running(Frame::Rows(Some(reach)), _) => reach.try_into().unwrap_or(usize::MAX),
+        StageKind::Running(..) => usize::MAX,
+        StageKind::Shift { offset, .. } => offset.unsigned_abs() as usize,
+    }
 }
 
 impl Revise {
@@ -47,29 +66,35 @@ impl Revise {
             codec: RowCodec::for_schema(input)?,
             keys: KeyTable::new(RowCodec::for_columns(input, &stages[0].partition)?),
             partitions: Vec::new(),
-            touched: BTreeMap::new(),
+            changes: BTreeMap::new(),
+            margin: stages.iter().map(margin).fold(0, usize::saturating_add),
             entries: 0,
         })
     }
 
-    /// The rows of a snapshot are no news: they have had their results.
-    fn add(&mut self, columns: &[ArrayRef], weights: &[i64], is_news: bool) -> Result<Vec<u32>> {
+    /// Each row's slot and entry.
+    fn entries(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<(u32, Entry)>> {
         let pick = |which: &[usize]| which.iter().map(|at| columns[*at].clone()).collect::<Vec<_>>();
-        let slots = self.keys.intern(&pick(&self.stages[0].partition), weights.len())?;
+        let slots = self.keys.intern(&pick(&self.stages[0].partition), rows)?;
         self.partitions.resize_with(self.keys.slot_count(), Counts::new);
-        let keys = self.order_codec.encode(&pick(&self.order), weights.len())?;
-        for (index, row) in self.codec.encode(columns, weights.len())?.iter().enumerate() {
-            let (counts, entry) =
-                (&mut self.partitions[slots[index] as usize], Entry::new(keys.row(index).data(), row.data()));
-            if is_news {
-                self.touched.entry(slots[index]).or_insert_with(|| present(counts));
-            }
-            self.entries -= counts.len();
-            let count = counts.remove(&entry).unwrap_or(0) + weights[index];
-            counts.extend((count != 0).then_some((entry, count)));
-            self.entries += counts.len();
-        }
-        Ok(slots)
+        let (keys, rows) = (self.order_codec.encode(&pick(&self.order), rows)?, self.codec.encode(columns, rows)?);
+        Ok(slots.into_iter().zip(keys.iter().zip(&rows).map(|(key, row)| Entry::new(key.data(), row.data()))).collect())
+    }
+
+    fn store(&mut self, slot: u32, entry: Entry, weight: i64) {
+        let counts = &mut self.partitions[slot as usize];
+        self.entries -= counts.len();
+        add(counts, entry, weight);
+        self.entries += counts.len();
+    }
+
+    fn stretch(&self, slot: u32, (first, last): &(Entry, Entry)) -> Vec<Entry> {
+        let counts = &self.partitions[slot as usize];
+        let mut rows: Vec<_> = counts.range(..first).rev().flat_map(copies).take(self.margin).collect();
+        rows.reverse();
+        rows.extend(counts.range(first..=last).flat_map(copies));
+        rows.extend(counts.range((Bound::Excluded(last), Bound::Unbounded)).flat_map(copies).take(self.margin));
+        rows
     }
 
     fn emit(&self, partitions: impl Iterator<Item = Vec<Entry>>, op: Op, out: &mut Output) -> Result<()> {
@@ -89,7 +114,9 @@ impl Revise {
                 }
             }
         }
-        flush(&mut pending)?;
+        if !pending.is_empty() {
+            flush(&mut pending)?;
+        }
         for stage in &self.stages {
             let mut operator = stage.create(None)?;
             for changes in std::mem::take(&mut batches) {
@@ -111,8 +138,11 @@ impl Keyed for Revise {
     }
 
     fn apply(&mut self, changes: &Changes, _: &mut Output) -> Result<Vec<u32>> {
-        let signs: Vec<_> = (0..changes.len()).map(|row| changes.op(row).sign()).collect();
-        self.add(changes.rows.columns(), &signs, true)
+        let mut slots = Vec::new();
+        for (row, (slot, entry)) in self.entries(changes.rows.columns(), changes.len())?.into_iter().enumerate() {
+            add(self.changes.entry(*slots.push_mut(slot)).or_default(), entry, changes.op(row).sign());
+        }
+        Ok(slots)
     }
 
     fn expire(&mut self, slots: &[u32], _: &mut Output) -> Result<()> {
@@ -130,16 +160,17 @@ impl Operator for Revise {
     }
 
     fn close_epoch(&mut self, _: &mut Close, out: &mut Output) -> Result<()> {
-        let (slots, before): (Vec<_>, Vec<_>) = std::mem::take(&mut self.touched).into_iter().unzip();
-        if !slots.is_empty() {
-            self.emit(before.into_iter(), Op::Delete, out)?;
-            self.emit(slots.iter().map(|slot| present(&self.partitions[*slot as usize])), Op::Insert, out)?;
+        let changes = std::mem::take(&mut self.changes);
+        let span = |own: &Counts| Some((own.keys().next()?.clone(), own.keys().next_back()?.clone()));
+        let spans: Vec<_> = changes.iter().filter_map(|(slot, own)| Some((*slot, span(own)?))).collect();
+        self.emit(spans.iter().map(|(slot, span)| self.stretch(*slot, span)), Op::Delete, out)?;
+        for (slot, own) in changes {
+            own.into_iter().for_each(|(entry, weight)| self.store(slot, entry, weight));
+            if self.partitions[slot as usize].is_empty() {
+                self.keys.remove(slot);
+            }
         }
-        slots
-            .into_iter()
-            .filter(|slot| self.partitions[*slot as usize].is_empty())
-            .for_each(|slot| self.keys.remove(slot));
-        Ok(())
+        self.emit(spans.iter().map(|(slot, span)| self.stretch(*slot, span)), Op::Insert, out)
     }
 
     fn state_rows(&self) -> usize {
@@ -157,6 +188,11 @@ impl Operator for Revise {
 
     fn restore(&mut self, _: usize, columns: &[ArrayRef]) -> Result<()> {
         let (row, counts) = columns.split_at(columns.len() - 1);
-        self.add(row, counts[0].as_primitive::<Int64Type>().values(), false).map(drop)
+        let counts = counts[0].as_primitive::<Int64Type>().values();
+        self.entries(row, counts.len())?
+            .into_iter()
+            .zip(counts)
+            .for_each(|((slot, entry), count)| self.store(slot, entry, *count));
+        Ok(())
     }
 }

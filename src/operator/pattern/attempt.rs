@@ -26,6 +26,8 @@ pub struct Attempt {
     choices: Vec<(usize, usize)>,
     /// Whether it has just come back to such a place.
     must_take: bool,
+    /// Whether it has run out of time, which a later start may not.
+    ran_out: bool,
     /// The answer to [`Step::Asks`].
     pub verdict: Option<bool>,
     /// The time of the latest row that was tried.
@@ -56,12 +58,17 @@ impl Attempt {
             let Some((quantifier, test)) = spec.variables.get(variable) else { return Step::Matched };
             let count = self.next - self.ends.last().unwrap_or(&0);
             let is_reluctant = count >= quantifier.min && !quantifier.is_greedy && !self.must_take;
-            if count == quantifier.max || is_reluctant {
+            // As in Flink, a greedy range fails if it is full and yet another row fits it.
+            let may_overflow =
+                quantifier.is_greedy && quantifier.min < quantifier.max && variable + 1 < spec.variables.len();
+            if count == quantifier.max && !may_overflow || is_reluctant {
                 self.choices.extend((count < quantifier.max).then_some((variable, self.next)));
                 self.ends.push(self.next);
                 continue;
             }
             let last_time = spec.within.map_or(END, |within| first.time + within - 1);
+            self.ran_out |=
+                self.rows.get(self.next).map_or((last_time..END).contains(&reached), |row| row.time > last_time);
             let fits = match (self.rows.get(self.next).inspect(|row| self.seen = self.seen.max(Some(row.time))), test) {
                 (None, _) if reached < last_time => return Step::Waits,
                 (None, _) => false,
@@ -73,9 +80,9 @@ impl Attempt {
                 },
             };
             self.must_take = false;
-            if fits {
+            if fits && count < quantifier.max {
                 self.next += 1;
-            } else if count >= quantifier.min && quantifier.is_greedy {
+            } else if !fits && count >= quantifier.min && quantifier.is_greedy {
                 self.ends.push(self.next);
             } else if let Some((variable, next)) = self.choices.pop() {
                 self.ends.truncate(variable);
@@ -91,7 +98,7 @@ impl Attempt {
     fn hopeless_starts(&self, spec: &PatternSpec) -> usize {
         let (opening, is_plain) =
             (spec.variables[0].0, spec.variables.iter().all(|own| matches!(own.1, Test::Column(_))));
-        match is_plain && spec.within.is_none() && opening.is_greedy && opening.max == usize::MAX {
+        match is_plain && !self.ran_out && opening.is_greedy && opening.max == usize::MAX {
             true => self.rows_of(Some(0), false).len(),
             false => 1,
         }
@@ -105,14 +112,16 @@ impl Attempt {
             Skip::ToFirst(variable) => self.rows_of(Some(variable), false).next(),
             Skip::ToLast(variable) => self.rows_of(Some(variable), false).next_back(),
         };
-        let unmatched = || Code::InvalidQuery.with("AFTER MATCH SKIP TO names a variable that has no row in a match");
-        start.map(|start| self.restart(start)).ok_or_else(unmatched)
+        let stuck = || {
+            Code::InvalidQuery.with("AFTER MATCH SKIP TO names a variable that has no row in a match, or has its first")
+        };
+        start.filter(|start| *start > 0).map(|start| self.restart(start)).ok_or_else(stuck)
     }
 
     fn restart(&mut self, start: usize) {
         self.rows.drain(..start.max(1));
         self.ends.clear();
         self.choices.clear();
-        self.next = 0;
+        (self.next, self.ran_out) = (0, false);
     }
 }

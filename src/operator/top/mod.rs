@@ -86,18 +86,20 @@ impl Top {
         let slots = self.keys.intern(&key, count)?;
         self.partitions.resize_with(self.keys.slot_count(), || (Partition::new(spec.updating), false));
         let (order, rows) = (self.order.encode(&order, count)?, self.rows.encode(columns, count)?);
+        let mut written = Vec::new();
         for (index, &slot) in slots.iter().enumerate() {
             let ((partition, is_touched), key) = (&mut self.partitions[slot as usize], order.row(index).data());
             if partition.admits(key, spec) {
                 if !spec.is_final && !std::mem::replace(is_touched, true) {
                     self.touched.push((slot, partition.shown(spec)));
                 }
+                written.push(slot);
                 self.entries -= partition.len();
                 partition.add(key, rows.row(index).data(), weight(index), spec);
                 self.entries += partition.len();
             }
         }
-        Ok(slots)
+        Ok(if spec.is_final { slots } else { written })
     }
 
     fn emit(&self, steps: &[(Op, Ranked)], out: &mut Output) -> Result<()> {

@@ -15,7 +15,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(key: &[u8], row: &[u8]) -> Self {
-        Entry { bytes: key.iter().chain(row).copied().collect(), key_length: key.len() }
+        Entry { bytes: [key, row].concat().into(), key_length: key.len() }
     }
 
     pub fn key(&self) -> &[u8] {

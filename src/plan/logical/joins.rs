@@ -18,6 +18,8 @@ use crate::sql::{self, matching};
 /// The table of a column that USING has merged. Its bare name means it, and not the columns that it comes from.
 pub const MERGED: &str = "$using";
 
+pub const TEMPORAL_FORM: &str = "write a temporal join as JOIN table FOR SYSTEM_TIME AS OF time ON ...";
+
 fn parts(join: &Join) -> Result<(JoinType, &JoinConstraint)> {
     use JoinOperator::*;
     Ok(match &join.join_operator {
@@ -105,9 +107,7 @@ impl Planner {
         let (kind, constraint) = parts(&join)?;
         if let Some(version) = version {
             let (TableVersion::ForSystemTimeAsOf(time), JoinConstraint::On(on)) = (version, constraint) else {
-                return Err(
-                    Code::InvalidQuery.with("write a temporal join as JOIN table FOR SYSTEM_TIME AS OF time ON ...")
-                );
+                return Err(Code::InvalidQuery.with(TEMPORAL_FORM));
             };
             let (time, right) = (context.sql_to_expr(time, left.schema())?, context.plan(join.relation.clone())?);
             let bind = |both: &_| Ok(self.binder(both).condition(context.sql_to_expr(on.clone(), both)?)?);

@@ -9,6 +9,7 @@ mod over;
 mod pattern;
 mod prepare;
 mod relation;
+mod row_in;
 mod sets;
 mod table;
 mod temporal;

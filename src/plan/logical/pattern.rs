@@ -5,15 +5,17 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
+use arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, TableReference};
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::logical_expr::{Expr as Bound, ExprSchemable, LogicalPlan, LogicalPlanBuilder, lit};
+use rillway_udfs::Type;
 use rillway_udfs::mark::{as_call, as_millis};
 
 use super::joins::MERGED;
 use super::over::sort_key;
-use super::time::{MATCH_TIME, in_millis};
+use super::time::{MATCH_TIMES, in_millis};
 use crate::error::{Code, Error, Result};
 use crate::operator::{Quantifier, Skip, Term};
 use crate::plan::Planner;
@@ -72,7 +74,7 @@ impl Splitter<'_> {
         // An aggregate is the one call that may be there.
         let (mut read, mut has_call) = (BTreeSet::new(), !matches!(expr, Bound::AggregateFunction(_)));
         let plain = expr.clone().transform_up(|part| match &part {
-            Bound::Column(column) if column.name != MATCH_TIME => {
+            Bound::Column(column) if !is_match_time(column) => {
                 let table = column.relation.as_ref().map(TableReference::table);
                 read.insert(self.variables.iter().position(|variable| Some(variable.value.as_str()) == table));
                 Ok(Transformed::yes(self.input.qualified_field_with_unqualified_name(&column.name)?.into()))
@@ -91,7 +93,7 @@ impl Splitter<'_> {
 
     fn term(&mut self, expr: &Bound) -> Result<Term> {
         let (from_last, value, offset) = match (expr, as_call(expr)) {
-            (Bound::Column(column), _) if column.name == MATCH_TIME => return Ok(Term::Time),
+            (Bound::Column(column), _) if is_match_time(column) => return Ok(Term::Time),
             (Bound::AggregateFunction(_), _) => {
                 let (variable, call) = self.of_one_row(expr)?;
                 return Ok(Term::Aggregate { variable, call: self.wanted.call(&call)? });
@@ -114,10 +116,12 @@ impl Splitter<'_> {
                 if !matches!(part, Bound::Column(_)) && !reads_rows(&part) {
                     return Ok(Transformed::no(part));
                 }
-                let term = self.term(&part)?;
-                let at = formula.terms.iter().position(|(known, _)| *known == term).unwrap_or(formula.terms.len());
+                let (term, field) =
+                    (self.term(&part)?, part.to_field(self.scope)?.1.as_ref().clone().with_nullable(true));
+                let is_other =
+                    |(known, own): &&(Term, FieldRef)| *known != term || own.data_type() != field.data_type();
+                let at = formula.terms.iter().take_while(is_other).count();
                 if at == formula.terms.len() {
-                    let field = part.to_field(self.scope)?.1.as_ref().clone().with_nullable(true);
                     formula.terms.push((term, Arc::new(field.with_name(at.to_string()))));
                 }
                 Ok(Transformed::new(Bound::Column(Column::from_name(at.to_string())), true, TreeNodeRecursion::Jump))
@@ -130,7 +134,7 @@ impl Splitter<'_> {
     fn definition(&mut self, variable: usize, condition: Bound) -> Result<Definition> {
         let is_own = |column: &&Column| {
             let table = column.relation.as_ref().map_or(MERGED, TableReference::table);
-            column.name != MATCH_TIME && (table == MERGED || table == self.variables[variable].value)
+            !is_match_time(column) && (table == MERGED || table == self.variables[variable].value)
         };
         if condition.exists(|part| Ok(reads_rows(part)))? || !condition.column_refs().iter().all(is_own) {
             return self.formula(vec![condition]).map(Definition::Formula);
@@ -141,6 +145,10 @@ impl Splitter<'_> {
         });
         Ok(Definition::Column(self.wanted.place(&plain?.data)))
     }
+}
+
+fn is_match_time(column: &Column) -> bool {
+    MATCH_TIMES.contains(&column.name.as_str())
 }
 
 fn reads_rows(expr: &Bound) -> bool {
@@ -201,8 +209,9 @@ impl Planner {
         let tables = names.iter().map(|name| name.value.as_str()).chain([MERGED]).map(TableReference::bare);
         let fields =
             tables.flat_map(|table| schema.fields().iter().map(move |field| (Some(table.clone()), field.clone())));
-        let match_time = (Some(TableReference::bare(MERGED)), Arc::new(time.field(MATCH_TIME)));
-        let scope = DFSchema::new_with_metadata(fields.chain([match_time]).collect(), HashMap::new())?;
+        let times = [time, Type::Timestamp(3)].into_iter().zip(MATCH_TIMES);
+        let times = times.map(|(of, name)| (Some(TableReference::bare(MERGED)), Arc::new(of.field(name))));
+        let scope = DFSchema::new_with_metadata(fields.chain(times).collect(), HashMap::new())?;
         let mut splitter = Splitter { input: &schema, scope: &scope, variables: &names, wanted: Wanted::default() };
         let mut conditions = vec![None; names.len()];
         for SymbolDefinition { symbol, definition } in symbols {

@@ -8,7 +8,7 @@ use datafusion::logical_expr::Expr as Bound;
 use rillway_udfs::{Type, check_is_built, interval_literal, is_aggregate, needs_over, typed_literal};
 
 use super::over::{self, Layout};
-use super::{joins, sets, windows};
+use super::{joins, row_in, sets, windows};
 use crate::error::{Code, Error, Place, Result};
 use crate::sql::ast::*;
 use crate::sql::relation::{internal, is_internal};
@@ -87,7 +87,7 @@ impl VisitorMut for Prepared {
             return ControlFlow::Break(Code::Syntax.with("SELECT ... INTO is not Flink SQL").hint("use INSERT INTO"));
         }
         self.named_windows.push(take(&mut select.named_window));
-        flow(joins::isolate(select))
+        flow(select.selection.iter_mut().try_for_each(row_in::in_condition).and_then(|()| joins::isolate(select)))
     }
 
     fn post_visit_select(&mut self, _: &mut Select) -> ControlFlow<Error> {
@@ -135,6 +135,9 @@ impl Prepared {
                 if let Expr::Value(ValueWithSpan { value: Value::Number(digits, _), span }) = &**expr =>
             {
                 self.mark(Step::Number(format!("-{digits}")), place(span.start), Vec::new())
+            }
+            Expr::InSubquery { ref expr, ref subquery, negated } if let Expr::Tuple(values) = &**expr => {
+                row_in::as_value(values, subquery, negated)?
             }
             Expr::Interval(interval) => {
                 let at = place(interval.value.span().start);

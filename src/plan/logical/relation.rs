@@ -45,7 +45,7 @@ impl RelationPlanner for Planner {
                         sql::options_hint(&with_hints).and_then(|hints| self.named(&name, &hints, context))
                     }
                     (Some(_), ..) => Err(Error::unsupported("a table function")),
-                    (_, Some(_), _) => Err(Error::unsupported("outside a join, FOR SYSTEM_TIME AS OF")),
+                    (_, Some(_), _) => Err(Code::InvalidQuery.with(joins::TEMPORAL_FORM)),
                     _ => Err(Error::unsupported("TABLESAMPLE")),
                 };
                 (plan.map_err(|error| error.at(sql::place(name.span().start)))?, alias)

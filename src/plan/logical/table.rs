@@ -40,8 +40,11 @@ pub fn system(name: &str, table: &SystemTable) -> Result<LogicalPlan> {
     let schema = Arc::new(Schema::new(table.columns.iter().map(|(name, of)| of.field(name)).collect::<Vec<_>>()));
     let columns = (0..table.columns.len()).map(|at| ScanColumn::Physical(at, Usage::Whole)).collect();
     let source = table.source.clone();
-    Ok(scan_of(name, Provider { source, identity: None, columns, schema, primary_key: None, event_time: None })?
-        .build()?)
+    Ok(scan_of(
+        name,
+        Provider { source, identity: None, columns, schema, primary_key: None, event_time: None, may_expire: false },
+    )?
+    .build()?)
 }
 
 pub fn scan_of(name: &str, provider: Provider) -> Result<LogicalPlanBuilder> {
@@ -83,19 +86,27 @@ impl Planner {
         let primary_key = table.layout.primary_key.clone();
         let (identity, schema) =
             (Some(xxh3_64(format!("{name:?} {hints:?}").as_bytes())), Arc::new(Schema::new(fields)));
-        let mut provider = Provider { source, identity, columns, schema, primary_key, event_time: None };
+        let mut provider = Provider {
+            source,
+            identity,
+            columns,
+            schema,
+            primary_key,
+            event_time: None,
+            may_expire: !self.settings.state_ttl.is_zero(),
+        };
         let plan = self.declare(table, scan_of(name, provider.clone())?)?;
         let Some(declared) = &table.watermark else { return Ok(plan) };
         let [time, watermark] = self.watermark(declared, plan.schema())?;
         let mut options = provider.source.watermark_options();
         options.idle_timeout.get_or_insert(self.settings.idle_timeout);
         provider.event_time =
-            Some(EventTime { time: inline(time, &plan)?, watermark: inline(watermark, &plan)?, options });
+            Some(EventTime { time: inline(time.clone(), &plan)?, watermark: inline(watermark, &plan)?, options });
 
         let plan = self.declare(table, scan_of(name, provider)?)?;
         let attribute = self.expression(&sql::ast::Expr::Identifier(declared.column.clone()), plan.schema())?;
         let column = |column: Column| match attribute.try_as_col() == Some(&column) {
-            true => Ok(self.event_time(attribute.clone(), plan.schema())?.alias(column.name)),
+            true => Ok(self.event_time(time.clone(), plan.schema())?.alias(column.name)),
             false => Ok(Expr::Column(column)),
         };
         let columns: Vec<_> = plan.schema().columns().into_iter().map(column).collect::<Result<_>>()?;

@@ -27,7 +27,6 @@ struct Versions {
     key: Vec<usize>,
     /// In a view that keeps each key's last row: the row number, until a filter has set it to 1.
     rank: Option<usize>,
-    is_view: bool,
 }
 
 fn columns(schema: &DFSchema) -> Vec<Expr> {
@@ -44,7 +43,7 @@ fn copied(expr: &Expr, schema: &DFSchema) -> Option<usize> {
 }
 
 fn not_versioned() -> Error {
-    Code::InvalidQuery.with("a temporal join needs a table with a primary key and a watermark, and all of that key").hint(
+    Code::InvalidQuery.with("a temporal join needs a table with a primary key and a watermark, or a view that keeps both").hint(
         "a view is versioned too if it keeps ROW_NUMBER() OVER (PARTITION BY key ORDER BY time DESC) = 1, where time is a time attribute",
     )
 }
@@ -60,7 +59,7 @@ impl Planner {
     ) -> Result<LogicalPlan> {
         let both = left.schema().join(right.schema())?;
         let (binder, condition) = (self.binder(&both), bind(&both)?);
-        let Versions { plan: versions, key, rank: None, is_view } = self.versions(&right)? else {
+        let Versions { plan: versions, key, rank: None } = self.versions(&right)? else {
             return Err(not_versioned());
         };
         let mut own = columns(versions.schema());
@@ -74,7 +73,9 @@ impl Planner {
             let (left, right) = (row_time.1, version_time.1);
             let message =
                 format!("a temporal join needs times of one kind and of up to 3 digits, not {left} and {right}");
-            return Err(Code::TypeMismatch.with(message));
+            return Err(Code::TypeMismatch
+                .with(message)
+                .hint("join as of a column with a WATERMARK: a topic has no lookups by processing time"));
         }
         for column in key.into_iter().map(|at| &own[at]) {
             let is_left = |expr: &Expr| expr.column_refs().iter().all(|column| left.schema().has_column(column));
@@ -90,7 +91,7 @@ impl Planner {
             })?);
         }
         let mut result = columns(left.schema());
-        let joined = Step::new(Kind::AsOf { skips_older: is_view }, vec![left, versions], exprs, Vec::new())?.plan();
+        let joined = Step::new(Kind::AsOf, vec![left, versions], exprs, Vec::new())?.plan();
         let joined = LogicalPlanBuilder::from(joined);
         Ok(match kind {
             JoinType::Inner => joined.filter(condition)?.project(result.into_iter().chain(own))?.build()?,
@@ -121,7 +122,7 @@ impl Planner {
             LogicalPlan::Filter(filter) => (&filter.input, columns(filter.input.schema())),
             _ => return Err(not_versioned()),
         };
-        let Versions { plan: below, key, mut rank, is_view } = self.versions(input)?;
+        let Versions { plan: below, key, mut rank } = self.versions(input)?;
         let mut added = columns(below.schema()).split_off(input.schema().fields().len());
         // A version that a filter leaves out still ends the one before it.
         if let LogicalPlan::Filter(filter) = plan {
@@ -138,7 +139,6 @@ impl Planner {
             plan: LogicalPlanBuilder::from(below).project(exprs.into_iter().chain(added))?.build()?,
             key,
             rank,
-            is_view,
         })
     }
 
@@ -153,7 +153,7 @@ impl Planner {
         let plan = scan_of(scan.table_name.table(), provider)?;
         let mut exprs = columns(plan.schema());
         exprs.insert(exprs.len() - 1, self.event_time(event_time.time, plan.schema())?.alias(SINCE));
-        Ok(Versions { plan: plan.project(exprs)?.build()?, key, rank: None, is_view: false })
+        Ok(Versions { plan: plan.project(exprs)?.build()?, key, rank: None })
     }
 }
 
@@ -171,7 +171,7 @@ fn last_rows(window: &Window) -> Result<Versions> {
     let added = [lit(1_u64).alias(number), order.expr.clone().alias(SINCE), lit(false).alias(IS_GONE)];
     let plan =
         LogicalPlanBuilder::from(window.input.clone()).project(columns(schema).into_iter().chain(added))?.build()?;
-    if order.asc { Err(not_versioned()) } else { Ok(Versions { plan, key, rank: Some(rank), is_view: true }) }
+    if order.asc { Err(not_versioned()) } else { Ok(Versions { plan, key, rank: Some(rank) }) }
 }
 
 fn keeps_first(condition: &Expr, rank: usize, schema: &DFSchema) -> bool {

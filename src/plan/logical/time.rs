@@ -12,8 +12,9 @@ use crate::error::{Code, Result};
 pub const GROUP_WINDOWS: [&str; 3] = ["TUMBLE", "HOP", "SESSION"];
 /// What follows a group window's name in the names of its start, end and time.
 pub const PARTS: [&str; 3] = ["_START", "_END", "_ROWTIME"];
-/// The column that stands for `MATCH_ROWTIME()` while a pattern's expressions are bound.
-pub const MATCH_TIME: &str = "$time";
+/// The columns that stand for a match's time while its expressions are bound: in the type of the attribute, and as the
+/// TIMESTAMP in UTC that `MATCH_ROWTIME()` gives without an argument.
+pub const MATCH_TIMES: [&str; 2] = ["$time", "$utc"];
 
 /// The type of a window's or a match's time, if `time` is a timestamp.
 pub fn in_millis(time: &Expr, binder: &Binder, user: &str) -> Result<Type> {
@@ -52,10 +53,12 @@ pub fn call(name: &str, args: &[Expr], binder: &Binder) -> Result<Option<Expr>> 
         }
         ("CURRENT_WATERMARK", [time]) => kept(name, in_millis(time, binder, name)?),
         ("FIRST" | "LAST", [value] | [value, _]) => kept(name, binder.type_of(value)?),
-        ("MATCH_ROWTIME" | "MATCH_PROCTIME", [] | [_]) => match Column::new(Some(MERGED), MATCH_TIME) {
-            time if binder.schema.has_column(&time) => Expr::Column(time),
-            _ => return Err(Code::InvalidQuery.with(format!("{name} can be used only in MATCH_RECOGNIZE"))),
-        },
+        ("MATCH_ROWTIME" | "MATCH_PROCTIME", [] | [_]) => {
+            match Column::new(Some(MERGED), MATCH_TIMES[usize::from(name == "MATCH_ROWTIME" && args.is_empty())]) {
+                time if binder.schema.has_column(&time) => Expr::Column(time),
+                _ => return Err(Code::InvalidQuery.with(format!("{name} can be used only in MATCH_RECOGNIZE"))),
+            }
+        }
         ("PREV" | "NEXT", _) => {
             let error = Code::InvalidQuery.with(format!("Flink's patterns have no physical offsets, such as {name}"));
             return Err(error.hint("LAST(A.price, 1) reads the row of A before its last"));

@@ -11,7 +11,7 @@ use rillway_udfs::Type;
 use rillway_udfs::mark::{as_call, as_millis};
 
 use super::time::{GROUP_WINDOWS, PARTS, group_window_part, in_millis};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::operator::Shape;
 use crate::plan::Planner;
 use crate::plan::extension::{Kind, Step};
@@ -194,7 +194,7 @@ impl Planner {
             return Err(Code::InvalidQuery.with("GROUP BY takes one window, written as TUMBLE, HOP or SESSION"));
         };
         if lengths.len() != if function == "HOP" { 2 } else { 1 } {
-            return Err(Error::unsupported(format!("in GROUP BY, {function} with these arguments")));
+            return Err(Code::InvalidQuery.with(format!("in GROUP BY, {function} does not take these arguments")));
         }
         let computed = keys.iter().filter(|key| key.try_as_col().is_none()).map(|key| key.clone().alias(name(key)));
         let columns = aggregate.input.schema().columns().into_iter().map(Bound::Column).chain(computed);

@@ -64,12 +64,12 @@ impl Grouping {
         let (input_schema, updating, schema) = (input.schema.clone(), input.updating, rowwise::nullable(&results));
         let state = Some(format!("{label} of {}", input.rows_by(&key)));
         let times = closing.map(|_| input.closed_times(0..key.len())).unwrap_or_default();
-        // Distinct rows of a stream that only appends never change.
-        let result_updates = closing.is_none() && (updating || !calls.is_empty());
+        // Distinct rows of a stream that only appends never change, unless they are renewed.
+        let result_updates = closing.is_none() && (updating || !calls.is_empty() || input.may_expire);
         let is_small = key.is_empty() && calls.iter().all(|call| is_of_fixed_size(call, updating));
-        let node = input.keyed(label, &schema.clone(), Routing::ByKey(key.clone()), closing, move |_| {
+        let node = input.keyed(label, &schema.clone(), Routing::ByKey(key.clone()), closing, move |expires| {
             let aggregate = Aggregate::new(&input_schema, updating, &calls, &schema)?;
-            Ok(if closing.is_some() { aggregate.of_final_results() } else { aggregate })
+            Ok(if closing.is_some() { aggregate.of_final_results() } else { aggregate.renewing(expires) })
         });
         let retention = if is_small { Retention::Small } else { node.retention };
         Node { updating: result_updates, key: Some(key), state, times, retention, ..node }

@@ -59,6 +59,11 @@ impl Node {
         has_start.then_some(Deadline { timeline: end.timeline, column, offset: -1 })
     }
 
+    /// The parts of `key` that say nothing of a window. Rows are routed by those, so that a key's windows close in order.
+    pub(super) fn beside_windows(&self, key: &[usize]) -> Vec<usize> {
+        (0..key.len()).filter(|part| self.times.get(&key[*part]).is_none_or(|own| own.role == Role::Row)).collect()
+    }
+
     /// The attributes among `columns` that still hold once rows have waited for their windows to close.
     pub(super) fn closed_times(&self, columns: std::ops::Range<usize>) -> BTreeMap<usize, Attribute> {
         let closed = |own: Attribute| if own.is_end() { Attribute { role: Role::ClosedEnd, ..own } } else { own };

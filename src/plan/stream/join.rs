@@ -29,7 +29,7 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
     let schema = rowwise::nullable(names.fields()[..shown].iter().chain(&logical.schema.fields()[shown..]));
     let left = Stored::new(left, &logical.left, logical.on.iter().map(|(left, _)| left))?;
     let mut right = Stored::new(right, &logical.right, logical.on.iter().map(|(_, right)| right))?;
-    if !shows_pairs {
+    if !shows_pairs && !right.node.may_expire {
         // One match is as good as many, and a row's copies would make the work quadratic.
         right.node = aggregate::distinct(right.node);
     }
@@ -49,9 +49,11 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
     if updating && conditions.clone().any(Expr::is_volatile) {
         return Err(Error::unsupported("a join that updates and whose condition reads the clock"));
     }
+    let parts = if windows.is_some() { left.beside_windows(&left_key) } else { (0..left_key.len()).collect() };
     let input = |node: &Node, key: &[usize]| JoinInput {
         schema: node.schema.clone(),
         key: key.to_vec(),
+        routing: parts.iter().map(|part| key[*part]).collect(),
         updating: node.updating,
         ttl: None,
     };
@@ -86,8 +88,8 @@ pub fn lower(logical: &LogicalJoin, [left, right]: [Node; 2]) -> Result<Node> {
     // Counts of matches hold only for the condition that they were counted by, and rows are kept only for it.
     let counted = if alone == [Never, Never] && times.is_none() { String::new() } else { format!(" on {on}") };
     let state = Some(format!("{name} of {} and {}{counted}", left.rows_by(&left_key), right.rows_by(&right_key)));
-    let (schema, inputs) =
-        (spec.schema.clone(), vec![(left, Routing::ByKey(left_key)), (right, Routing::ByKey(right_key))]);
+    let routings = spec.inputs.iter().map(|input| Routing::ByKey(input.routing.clone()));
+    let (schema, inputs) = (spec.schema.clone(), [left, right].into_iter().zip(routings).collect());
     let build: Build = Box::new(move |ttl| {
         let mut spec = spec.clone();
         [spec.inputs[0].ttl, spec.inputs[1].ttl] = ttl;

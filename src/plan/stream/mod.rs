@@ -67,9 +67,11 @@ pub fn lower_over(plan: &LogicalPlan, mut inputs: Vec<Node>) -> Result<Node> {
         (_, Some((step, Kind::Windows { shape, zone }))) => {
             window::Windows { step, shape: *shape, zone: *zone }.lower(input)
         }
-        (_, Some((step, Kind::AsOf { skips_older }))) => temporal::lower(step, [input, inputs.remove(0)], *skips_older),
+        (_, Some((step, Kind::AsOf))) => temporal::lower(step, [input, inputs.remove(0)]),
         (_, Some((step, Kind::Match(pattern)))) => pattern::lower(step, pattern, input),
-        (_, Some((_, Kind::Ttl(ttl)))) => Ok(Node { ttl_hint: Some(*ttl), ..input }),
+        (_, Some((_, Kind::Ttl(ttl)))) => {
+            Ok(Node { ttl_hint: Some(*ttl), may_expire: input.may_expire || *ttl > 0, ..input })
+        }
         _ => Err(Code::Internal.with("a step cannot be lowered")),
     }
 }
@@ -89,7 +91,7 @@ fn by_time(sort: &Sort) -> Result<Node> {
     let time = time.ok_or_else(|| {
         only_when_ending("ORDER BY without LIMIT, unless it starts with an ascending time attribute,")
     })?;
-    let sorted = input.sorted(&[], time, &rank::sort_keys(&columns, &sort.expr)[1..]).punctual(vec![time], true);
+    let sorted = over::ordered(input, time, rank::sort_keys(&columns, &sort.expr));
     rowwise::first_columns(sorted, schema.fields().len())
 }
 
@@ -105,7 +107,9 @@ pub fn feed(result: Node, target: &Target) -> Result<Node> {
     }
     if !target.sink.takes_updates() {
         let error = format!("table {} can only be appended to, but the query updates its result", target.name);
-        return Err(Code::InvalidQuery.with(error).hint(
+        let cause =
+            result.nodes().into_iter().find(|node| node.updating).map_or(String::new(), |node| node.label.clone());
+        return Err(Code::InvalidQuery.with(error).detail(format!("updates start at {cause}")).hint(
             "write to a table with 'connector' = 'upsert-kafka' and a PRIMARY KEY, or with 'format' = 'debezium-json'",
         ));
     }

@@ -6,7 +6,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::Expr;
 use rillway_udfs::Type;
-use rillway_udfs::mark::{ROWTIME, as_call};
+use rillway_udfs::mark::{PLAIN_TIME, ROWTIME, as_call};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A name holds those of its inputs, so without a limit it could double at each step of a plan.
@@ -17,7 +17,7 @@ pub fn text(expr: &Expr, logical: &DFSchema, names: &Schema) -> String {
     let plain = expr.clone().transform_up(|part| {
         Ok(match part {
             Expr::Alias(alias) => Transformed::yes(*alias.expr),
-            _ if let Some((ROWTIME, [time])) = as_call(&part) => Transformed::yes(time.clone()),
+            _ if let Some((ROWTIME | PLAIN_TIME, [time])) = as_call(&part) => Transformed::yes(time.clone()),
             Expr::Column(column) => {
                 let name = logical.maybe_index_of_column(&column).map_or(&column.name, |at| names.field(at).name());
                 Transformed::yes(Expr::Column(Column::new_unqualified(name)))

@@ -34,6 +34,8 @@ pub struct Node {
     pub ttl: [Option<i64>; 2],
     /// The time to live that a hint asks of the next state above it. Zero is for ever.
     pub ttl_hint: Option<i64>,
+    /// Whether state above it may get a time to live.
+    pub may_expire: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,8 +122,10 @@ impl Node {
             retention: Retention::Bounded,
             ttl: [None; 2],
             ttl_hint: None,
+            may_expire: false,
         };
         node.updating = node.inputs().iter().any(|(input, _)| input.updating);
+        node.may_expire = node.inputs().iter().any(|(input, _)| input.may_expire);
         node
     }
 
@@ -146,17 +150,24 @@ impl Node {
         Node { times: self.times.clone(), ..Node::operate(label, schema, vec![(self, routing)], build) }
     }
 
-    /// A node whose state is split by key. A key ends by `closing` or else by its time to live.
+    /// A node whose state is split by key. A key ends by `closing` or else by its time to live, and `build` is told
+    /// if it has one.
     pub(super) fn keyed<K: Keyed + 'static>(
         self,
         label: String,
         schema: &SchemaRef,
-        routing: Routing,
+        mut routing: Routing,
         closing: Option<Deadline>,
         build: impl Fn(bool) -> Result<K> + Send + Sync + 'static,
     ) -> Node {
         let lifetime = move |ttl: Option<i64>| closing.map(Lifetime::Until).or(ttl.map(Lifetime::Idle));
-        let build: Build = Box::new(move |[ttl, _]| Ok(Expiring::boxed(build(ttl.is_some())?, lifetime(ttl))));
+        let mut parts = None;
+        if let (Routing::ByKey(key), Some(_)) = (&mut routing, closing) {
+            let kept = parts.insert(self.beside_windows(key));
+            *key = kept.iter().map(|part| key[*part]).collect();
+        }
+        let build: Build =
+            Box::new(move |[ttl, _]| Ok(Expiring::boxed(build(ttl.is_some())?, lifetime(ttl), parts.clone())));
         let retention = if closing.is_some() { Retention::Bounded } else { Retention::Growing };
         let node = Node::new(label, schema, Work::Operate { build, inputs: vec![(self, routing)] });
         Node { retention, clock: closing.map(|closing| closing.timeline.clock), ..node }

@@ -65,6 +65,12 @@ pub fn lower(logical: &Window, input: Node) -> Result<Node> {
     rowwise::select(node, &(0..schema.fields().len()).chain(columns).collect::<Vec<_>>())
 }
 
+/// All rows in order. As in Flink, only those that would break the order are dropped, which is what a stage does.
+pub fn ordered(input: Node, time: Deadline, order: Vec<(usize, SortOptions)>) -> Node {
+    let stages = vec![(StageKind::Running(Frame::Rows(Some(0)), Vec::new()), Vec::new())];
+    Node { retention: Retention::Bounded, ..Group { partition: Vec::new(), order, stages }.in_time(input, time, &[]) }
+}
+
 fn leads(kind: &StageKind) -> bool {
     matches!(kind, StageKind::Shift { offset: 1.., .. })
 }
@@ -141,8 +147,9 @@ impl Group {
         }
         for mut stage in self.stages(node.schema.clone(), time.column, results) {
             let until = match &mut stage.kind {
+                // As in Flink, a partition outlives its frame by half, for the sake of late rows.
                 StageKind::Running(Frame::Range(Some(reach)), _) => {
-                    Some(Lifetime::Until(Deadline { offset: *reach, ..time }))
+                    Some(Lifetime::Until(Deadline { offset: *reach * 3 / 2 + 1, ..time }))
                 }
                 // Rows that are processed in the same millisecond are no peers.
                 StageKind::Running(frame @ Frame::Range(None), _) if time.timeline.clock == Clock::Processing => {

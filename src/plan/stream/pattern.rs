@@ -31,9 +31,10 @@ pub fn lower(step: &Step, pattern: &Pattern, input: Node) -> Result<Node> {
     };
     let schema = rowwise::nullable(&step.added);
     spec.measures.project.schema = schema.clone();
-    let time_term = pattern.measures.terms.iter().find(|(term, _)| *term == Term::Time).map(|(_, field)| field.name());
+    let is_time =
+        |name: &String| pattern.measures.terms.iter().any(|(term, own)| *term == Term::Time && own.name() == name);
     let measures = pattern.measures.exprs.iter().enumerate();
-    let stamped = measures.filter(|(_, expr)| expr.try_as_col().is_some_and(|column| Some(&column.name) == time_term));
+    let stamped = measures.filter(|(_, expr)| expr.try_as_col().is_some_and(|column| is_time(&column.name)));
     let times = stamped.map(|(at, _)| (at, Attribute { role: Role::Row, timeline: time.timeline })).collect();
 
     // The state is only rows, which are matched anew after a restore, so it fits any pattern over the same columns.

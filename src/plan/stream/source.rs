@@ -32,12 +32,17 @@ pub fn table(logical: &TableScan) -> Result<Node> {
     let watermark = provider.event_time.map(|event_time| watermark(event_time, &schema)).transpose()?;
     let (table, source) = (logical.table_name.to_string(), provider.source);
     let work = Work::Read(Box::new(Read { table, identity: provider.identity, number: 0, source, scan, watermark }));
-    let mut node = Node { updating: changelog != Changelog::Append, ..Node::new(label, &schema, work) };
+    let mut node = Node {
+        updating: changelog != Changelog::Append,
+        may_expire: provider.may_expire,
+        ..Node::new(label, &schema, work)
+    };
     if changelog == Changelog::Upsert {
         let (own_schema, key) = (schema.clone(), identity.clone());
         let state = Some(format!("Upsert of {}, reading {read}", node.rows_by(&key)));
         let routing = Routing::ByKey(key.clone());
-        node = node.keyed("Upsert".to_owned(), &schema, routing, None, move |_| Upsert::new(&own_schema, &key));
+        node = node
+            .keyed("Upsert".to_owned(), &schema, routing, None, move |expires| Upsert::new(&own_schema, &key, expires));
         (node.key, node.state) = (Some(identity), state);
     }
     rowwise::first_columns(node, width)

@@ -7,7 +7,7 @@ use crate::operator::{Temporal, TemporalSpec};
 use crate::plan::extension::Step;
 use crate::state::Clock;
 
-pub fn lower(step: &Step, [left, right]: [Node; 2], skips_older: bool) -> Result<Node> {
+pub fn lower(step: &Step, [left, right]: [Node; 2]) -> Result<Node> {
     let ((own, pairs), [left_schema, right_schema]) =
         (step.exprs.split_at(3), [0, 1].map(|at| step.inputs[at].schema()));
     let (left, mut left_key) =
@@ -30,7 +30,6 @@ pub fn lower(step: &Step, [left, right]: [Node; 2], skips_older: bool) -> Result
         keys: [left_key.clone(), right_key.clone()],
         times,
         is_gone,
-        skips_older,
         schema: rowwise::nullable(left.schema.fields().iter().chain(right.schema.fields())),
     };
     let label = format!("Temporal join: as of {}", left.names(&times[..1]));

@@ -161,7 +161,9 @@ impl Windows<'_> {
             .splice(..0, [AggregateKind::Min, AggregateKind::Max].map(|kind| AggregateCall::plain(kind, Some(time))));
         grouping.results.insert(time, grouping.results[time].clone());
         let width = grouping.results.len();
-        let sessions = grouping.until(Some(Deadline { timeline, column: time, offset: gap - 1 }));
+        grouping.input.times.insert(time - 1, Attribute { role: Role::WindowStart, timeline });
+        let mut sessions = grouping.until(Some(Deadline { timeline, column: time, offset: gap - 1 }));
+        sessions.times.clear();
         let column = |(at, key): (usize, &Origin)| match key {
             Origin::Window(part) => width + part,
             _ => (0..at).filter(is_plain).count(),

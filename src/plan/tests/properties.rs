@@ -37,6 +37,11 @@ const QUERIES: &[&str] = &[
     "SELECT * FROM t WHERE v >= ALL (SELECT v FROM p) OR k IN (SELECT k FROM u WHERE v = 1)",
     "SELECT * FROM t FULL JOIN u USING (k) NATURAL LEFT JOIN (SELECT k, v AS w FROM p)",
     "SELECT k, v FROM a ORDER BY v DESC, k LIMIT 5 OFFSET 2",
+    "SELECT k, v, (SELECT COUNT(*) FROM u WHERE u.v > t.v), (SELECT v FROM p WHERE p.k = t.k) FROM t",
+    "SELECT * FROM t LEFT JOIN LATERAL (SELECT v AS w FROM u WHERE u.k = t.k ORDER BY v DESC LIMIT 2) x ON w > v",
+    "SELECT * FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.k = t.k AND NOT EXISTS (SELECT 1 FROM p WHERE p.k = u.k AND p.v = t.v))",
+    "SELECT k, (k, v) IN (SELECT * FROM p) FROM t WHERE (k, v) NOT IN (SELECT * FROM p WHERE v > 3) OR v = 1",
+    "SELECT k, AVG(n) OVER (PARTITION BY k ORDER BY v ROWS 1 PRECEDING) FROM (SELECT t.k, t.v, MAX(u.v) AS n FROM t JOIN u ON t.k = u.k GROUP BY t.k, t.v)",
 ];
 
 /// Steps from relations of `(k, v)` to another, which compose in any order. Where ties would decide, the rows are equal.

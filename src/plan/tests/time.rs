@@ -104,6 +104,25 @@ fn a_hint_gives_each_input_of_a_join_its_own_time_to_live() {
 }
 
 #[test]
+fn a_key_that_keeps_coming_stays_in_the_state_further_on() {
+    for right in ["(SELECT DISTINCT k FROM b)", "(SELECT k, MAX(v) FROM b GROUP BY k)", "p"] {
+        for join in ["a.v FROM a JOIN $r r ON a.k = r.k", "v FROM a WHERE k IN (SELECT k FROM $r r)"] {
+            let mut query = stream(&format!("table.exec.state.ttl=3 s; SELECT {}", join.replace("$r", right)));
+            (0..10).for_each(|second| drop(query.at(second).epoch(&format!("a +I x {second} | b +I x 1 | p +I x 1"))));
+            assert_eq!(query.table.len(), 10, "{join}, {right}");
+        }
+    }
+}
+
+#[test]
+fn a_first_row_expires_though_duplicates_keep_coming() {
+    let mut query =
+        stream("table.exec.state.ttl=3 s; SELECT v FROM e QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts) = 1");
+    (0..10).for_each(|second| drop(query.at(second).epoch(&format!("e +I x {second} {second}"))));
+    assert_eq!(Vec::from_iter(query.table.keys()), ["0", "5"]);
+}
+
+#[test]
 fn a_time_to_live_ends_every_kind_of_keyed_state() {
     let queries = [
         "SELECT * FROM p",
@@ -132,7 +151,7 @@ fn explain_marks_the_state_that_grows() {
     );
     assert!(
         line("table.exec.state.ttl=1 s; SELECT DISTINCT k FROM e", "Aggregate")
-            .ends_with("[append by k; state lives 1000 ms]")
+            .ends_with("[updating by k; state lives 1000 ms]")
     );
     assert!(!line("SELECT COUNT(*) FROM e GROUP BY TUMBLE(ts, 1s)", "Window aggregate").contains("state"));
     assert!(line("SELECT * FROM e l JOIN e r ON l.v = r.v + 1", ", shared").contains("Scan e"));

@@ -53,7 +53,7 @@ struct Clock {
     ticks: Vec<Vec<Tick>>,
     ending: Option<Ending>,
     watermarks: Watermarks,
-    /// Whether a watermark has moved since the last tick. At the start, operators have yet to hear of any.
+    /// Whether a watermark has moved since the last tick.
     has_news: bool,
     alarm: Option<Instant>,
     /// How many readers have rows in hand that their offsets count as read. A barrier waits until none has.
@@ -87,7 +87,7 @@ impl Control {
                 ticks: vec![Vec::new(); workers],
                 ending: None,
                 watermarks: Watermarks::new(sources, workers),
-                has_news: true,
+                has_news: false,
                 alarm: None,
                 holds: 0,
                 deferred: None,
@@ -140,11 +140,13 @@ impl Control {
     /// Ends `epoch` if it is still open and has a reason to end: rows, a new watermark, or a timer. Returns whether it had.
     pub fn end_epoch(&self, epoch: u64, has_rows: bool) -> bool {
         let clock = self.clock.lock();
-        let is_due = clock.has_news || clock.alarm.is_some_and(|alarm| alarm <= Instant::now());
-        if !has_rows && (!is_due || clock.ending.is_some()) {
+        let has_work = has_rows || clock.alarm.is_some_and(|alarm| alarm <= Instant::now());
+        if !has_rows && (!has_work && !clock.has_news || clock.ending.is_some()) {
             return false;
         }
-        self.changed.notify_one();
+        if has_work {
+            self.changed.notify_one();
+        }
         if clock.epoch == epoch {
             self.tick(clock, None);
         }
@@ -168,7 +170,11 @@ impl Control {
     /// A reader calls this after it has sent the rows that brought it to `position`.
     pub fn report(&self, reader: (usize, usize), position: Position) {
         let mut clock = self.clock.lock();
-        clock.has_news |= clock.watermarks.report(reader, position);
+        let (is_first, has_moved) = clock.watermarks.report(reader, position);
+        clock.has_news |= is_first || has_moved;
+        if has_moved && !is_first {
+            self.changed.notify_one();
+        }
     }
 
     pub fn slowest(&self, sources: &[usize]) -> i64 {
@@ -179,7 +185,10 @@ impl Control {
     /// from now until [`Control::release`].
     pub fn is_settled(&self, epoch: u64, holds: bool) -> bool {
         let mut clock = self.clock.lock();
-        let is_settled = clock.epoch == epoch && !clock.has_news && !(holds && clock.deferred.is_some());
+        let is_settled = clock.epoch == epoch
+            && !clock.has_news
+            && clock.watermarks.has_heard_from_all()
+            && !(holds && clock.deferred.is_some());
         clock.holds += usize::from(is_settled && holds);
         is_settled
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Control;
 use super::watermarks::{Position, Progress};
-use crate::connector::{Reader, WatermarkOptions};
+use crate::connector::{Reader, TICK, WatermarkOptions};
 use crate::state::{END, START};
 
 /// By how many reads a reader may lead the slowest. Counting reads bounds the rows that wait in windows, whatever
@@ -21,6 +21,7 @@ pub struct Pace {
     recent: VecDeque<i64>,
     /// By split: its offset, and since when it has had that.
     moved: Vec<(i64, Instant)>,
+    listened: Instant,
     /// When a partition will next become idle, if nothing comes.
     pub next_idle: Option<Instant>,
 }
@@ -29,13 +30,25 @@ impl Pace {
     pub fn new(options: Option<&WatermarkOptions>, peers: Vec<usize>) -> Self {
         let (idle_timeout, max_drift) = options.map_or((None, None), |own| (own.idle_timeout, own.max_drift));
         let idle_timeout = idle_timeout.filter(|timeout| !timeout.is_zero());
-        Pace { idle_timeout, max_drift, peers, recent: VecDeque::new(), moved: Vec::new(), next_idle: None }
+        Pace {
+            idle_timeout,
+            max_drift,
+            peers,
+            recent: VecDeque::new(),
+            moved: Vec::new(),
+            listened: Instant::now(),
+            next_idle: None,
+        }
     }
 
     /// With `has_more`, rows have been read that are not yet sent. Only if it `may_end` does a finished partition stop counting.
     pub fn position(&mut self, reader: &mut dyn Reader, has_more: bool, may_end: bool) -> Position {
-        let (now, mut position) = (Instant::now(), Position { progress: Progress::DONE, backlog_at: END });
+        let (now, mut position) = (Instant::now(), Position::DONE);
         self.moved.resize(reader.splits().len(), (-1, now));
+        // Time in which the reader was not listening says nothing of its partitions.
+        if now - std::mem::replace(&mut self.listened, now) > TICK * 3 / 2 {
+            self.moved.iter_mut().for_each(|(_, since)| *since = now);
+        }
         self.next_idle = None;
         for (at, moved) in self.moved.iter_mut().enumerate() {
             let (is_caught_up, split) = (reader.is_caught_up(at), &reader.splits()[at]);

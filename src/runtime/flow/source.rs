@@ -12,6 +12,7 @@ use super::{Part, Reporter};
 use crate::connector::{Counts, Fetched, Reader, Reading, Writer};
 use crate::error::Result;
 use crate::plan::Watermark;
+use crate::state::FURTHEST;
 
 /// One worker's part of a source.
 pub struct SourceShare {
@@ -82,7 +83,10 @@ impl<'a> OpenSource<'a> {
         let has_advanced = !fetches || self.fetch()?;
         self.send(is_exact)?;
         let (has_more, may_end) = (!self.in_hand.is_empty(), self.outcome.as_ref().is_none_or(Result::is_ok));
-        let position = self.pace.position(&mut *self.share.reader, has_more, may_end && control.completes());
+        let position = match control.is_satisfied(self.place.0) {
+            true => Position::DONE,
+            false => self.pace.position(&mut *self.share.reader, has_more, may_end && control.completes()),
+        };
         if std::mem::replace(&mut self.position, position) != position {
             control.report(self.place, position);
         }
@@ -130,6 +134,7 @@ impl<'a> OpenSource<'a> {
                 let (watermarks, splits) = (watermark.of(&fetched.changes.rows)?, self.share.reader.splits());
                 let times = is_exact.then(|| watermark.times(&fetched.changes.rows)).transpose()?;
                 for (row, (watermark, split)) in watermarks.iter().zip(&fetched.splits).enumerate() {
+                    let watermark = watermark.map(|watermark| watermark.clamp(-FURTHEST, FURTHEST));
                     let own = &mut splits[*split as usize].watermark;
                     if has_risen && times.as_ref().is_some_and(|times| Some(times.value(row)) <= *own) {
                         self.in_hand.push_front(fetched.split_off(row));

@@ -47,39 +47,44 @@ pub struct Position {
 }
 
 impl Position {
-    pub const UNKNOWN: Position = Position { progress: Progress::At(START), backlog_at: START };
+    pub const DONE: Position = Position { progress: Progress::DONE, backlog_at: END };
+    const UNKNOWN: Position = Position { progress: Progress::At(START), backlog_at: START };
 }
 
 pub struct Watermarks {
     /// By source and worker.
-    readers: Vec<Vec<Position>>,
+    readers: Vec<Vec<Option<Position>>>,
     sources: Vec<Progress>,
 }
 
 impl Watermarks {
     pub fn new(sources: usize, workers: usize) -> Self {
-        Watermarks {
-            readers: vec![vec![Position::UNKNOWN; workers]; sources],
-            sources: vec![Progress::At(START); sources],
-        }
+        Watermarks { readers: vec![vec![None; workers]; sources], sources: vec![Progress::At(START); sources] }
     }
 
     pub fn of_sources(&self) -> &[Progress] {
         &self.sources
     }
 
-    /// Returns whether the source's progress has changed.
-    pub fn report(&mut self, (source, worker): (usize, usize), position: Position) -> bool {
-        self.readers[source][worker] = position;
-        let all = self.readers[source].iter().fold(Progress::DONE, |all, reader| all.with(reader.progress));
-        let old = self.sources[source];
+    pub fn has_heard_from_all(&self) -> bool {
+        self.readers.iter().flatten().all(Option::is_some)
+    }
+
+    fn positions(&self, source: usize) -> impl Iterator<Item = Position> {
+        self.readers[source].iter().map(|reader| reader.unwrap_or(Position::UNKNOWN))
+    }
+
+    /// Returns whether it is the reader's first report, and whether the source's progress has changed.
+    pub fn report(&mut self, (source, worker): (usize, usize), position: Position) -> (bool, bool) {
+        let (is_first, old) = (self.readers[source][worker].replace(position).is_none(), self.sources[source]);
+        let all = self.positions(source).fold(Progress::DONE, |all, reader| all.with(reader.progress));
         self.sources[source] = all.at_least(old.watermark());
-        self.sources[source] != old
+        (is_first, self.sources[source] != old)
     }
 
     /// The watermark of the slowest partition of `sources` that has more to read.
     pub fn slowest(&self, sources: &[usize]) -> i64 {
-        sources.iter().flat_map(|source| &self.readers[*source]).map(|reader| reader.backlog_at).min().unwrap_or(END)
+        sources.iter().flat_map(|source| self.positions(*source)).map(|reader| reader.backlog_at).min().unwrap_or(END)
     }
 }
 

@@ -81,7 +81,12 @@ impl Reader for KafkaReader {
         if let Some(fetcher) = &mut self.fetcher {
             let (mut outcome, mut heard) = (Ok(()), false);
             fetcher.drain(&mut |split, message| {
-                (heard, self.is_at_end[split]) = (true, message.error() == Some(RDKafkaErrorCode::PartitionEOF));
+                heard = true;
+                match message.error() {
+                    None => self.is_at_end[split] = false,
+                    Some(RDKafkaErrorCode::PartitionEOF) => self.is_at_end[split] = true,
+                    Some(_) => {}
+                }
                 if outcome.is_ok()
                     && let Err(error) = take(&mut self.splits, split, message, &mut self.rows, out)
                 {
