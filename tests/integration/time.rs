@@ -84,3 +84,16 @@ async fn a_row_without_a_time_is_an_error_with_a_way_out() {
     assert!(client.error(COUNTS).await.hint().unwrap().contains("IS NOT NULL"));
     assert!(client.rows(&COUNTS.replace("GROUP BY", "WHERE ts IS NOT NULL GROUP BY")).await.is_empty());
 }
+
+#[tokio::test]
+async fn processing_time_orders_rows_by_arrival_in_a_query_that_ends() {
+    let server = Server::start();
+    let client = server.connect().await;
+    send(&times(&client, 1, "").await, 0, &Vec::from_iter((0..30_000).map(|n| (n + 5) * 7 % 30_000)));
+    client.run("CREATE VIEW v AS SELECT n, PROCTIME() AS p FROM t").await;
+    let kept =
+        |order| format!("SELECT n FROM v QUALIFY ROW_NUMBER() OVER (PARTITION BY MOD(n, 2) ORDER BY p {order}) = 1");
+    assert_eq!(client.sorted(&kept("ASC")).await, ["35", "42"]);
+    assert_eq!(client.sorted(&kept("DESC")).await, ["21", "28"]);
+    assert_eq!(client.row("SELECT COUNT(DISTINCT p) FROM (SELECT p FROM v UNION ALL SELECT NOW())").await, "1");
+}

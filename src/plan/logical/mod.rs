@@ -3,6 +3,7 @@
 //! It fixes each expression's type as it goes, so the rules cannot wait for an analyzer pass. Instead `prepare` wraps
 //! every expression in a marker call, and `bind` replaces each marker, innermost first, with what Flink means by it.
 
+mod arrival;
 mod bind;
 mod joins;
 mod over;
@@ -38,7 +39,7 @@ impl Planner {
         let plan = self.with_prepared(query.clone(), |planner, query| {
             planner.sql_statement_to_plan(ast::Statement::Query(Box::new(query)))
         })?;
-        let plan = self.with_group_windows(plan)?;
+        let plan = arrival::order_by_arrival(self.with_group_windows(plan)?)?;
         time::check_all_placed(&plan).map(|()| plan)
     }
 

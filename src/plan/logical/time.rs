@@ -6,6 +6,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, lit};
 use rillway_udfs::mark::{PLAIN_TIME, PROCTIME, as_call};
 use rillway_udfs::{Binder, Type};
 
+use super::arrival;
 use super::joins::MERGED;
 use crate::error::{Code, Result};
 
@@ -46,6 +47,7 @@ pub fn call(name: &str, args: &[Expr], binder: &Binder) -> Result<Option<Expr>> 
     let (ends, kept) =
         (binder.environment.now.is_some(), |label: &str, of| binder.placeholder(label, args.to_vec(), of));
     Ok(Some(match (name, args) {
+        ("PROCTIME", []) if ends => arrival::marked(binder.call("CURRENT_TIMESTAMP", Vec::new())?),
         ("PROCTIME", []) => binder.labelled(PROCTIME, binder.call("CURRENT_TIMESTAMP", Vec::new())?)?,
         ("SOURCE_WATERMARK", []) => kept(name, Type::Timestamp(3)),
         ("CURRENT_WATERMARK", [time]) if ends => {
