@@ -4,12 +4,16 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Schema};
 
 use super::accumulator::{self, Accumulator};
+use super::seen::Seen;
 use super::{AggregateCall, AggregateKind};
 use crate::change::BATCH_ROWS;
 use crate::error::Result;
 use crate::state::{KeyTable, StateBatch};
 
-pub struct Calls(Vec<(AggregateCall, Box<dyn Accumulator>)>);
+pub struct Calls {
+    calls: Vec<(AggregateCall, Box<dyn Accumulator>)>,
+    seen: Vec<Seen>,
+}
 
 impl AggregateCall {
     /// `signs`, with 0 for each row that the call leaves out.
@@ -34,21 +38,40 @@ impl Calls {
         retracts: bool,
         calls: impl IntoIterator<Item = (AggregateCall, &'a DataType)>,
     ) -> Result<Self> {
-        let create = |(call, result): (AggregateCall, &DataType)| {
+        let (mut created, mut seen) = (Vec::new(), Vec::<Seen>::new());
+        for (mut call, result) in calls {
             let argument = call.argument.map(|column| input.field(column).data_type());
-            Ok((call, accumulator::create(&call, argument, result, retracts)?))
-        };
-        calls.into_iter().map(create).collect::<Result<_>>().map(Calls)
+            if let Some((column, of)) = call.argument.zip(argument).filter(|_| call.distinct && !retracts) {
+                let has_room = |seen: &Seen| seen.column == column && seen.calls.len() < Seen::MOST_CALLS;
+                if !seen.iter().any(has_room) {
+                    seen.push(Seen::new(column, of)?);
+                }
+                seen.iter_mut().filter(|seen| has_room(seen)).for_each(|seen| seen.calls.push(created.len()));
+                call.distinct = false;
+            }
+            created.push((call, accumulator::create(&call, argument, result, retracts)?));
+        }
+        Ok(Calls { calls: created, seen })
     }
 
     pub fn resize(&mut self, groups: usize) {
-        self.0.iter_mut().for_each(|(_, accumulator)| accumulator.resize(groups));
+        self.calls.iter_mut().for_each(|(_, accumulator)| accumulator.resize(groups));
+        self.seen.iter_mut().for_each(|seen| seen.resize(groups));
+    }
+
+    /// For each call, what each row counts.
+    fn weights(&mut self, groups: &[u32], columns: &[ArrayRef], signs: &[i64]) -> Result<Vec<Vec<i64>>> {
+        let mut weights: Vec<_> = self.calls.iter().map(|(call, _)| call.weights(columns, signs)).collect();
+        self.seen.iter_mut().try_for_each(|seen| seen.drop_repeats(groups, columns, &mut weights))?;
+        Ok(weights)
     }
 
     pub fn update(&mut self, groups: &[u32], columns: &[ArrayRef], signs: &[i64]) -> Result<()> {
-        self.0.iter_mut().try_for_each(|(call, accumulator)| {
-            accumulator.update(groups, call.argument.map(|column| &columns[column]), &call.weights(columns, signs))
-        })
+        self.weights(groups, columns, signs)?.iter().zip(&mut self.calls).try_for_each(
+            |(weights, (call, accumulator))| {
+                accumulator.update(groups, call.argument.map(|column| &columns[column]), weights)
+            },
+        )
     }
 
     /// As [`Calls::update`], and returns the results of each row's group just after each row that `shows`.
@@ -59,39 +82,45 @@ impl Calls {
         signs: &[i64],
         shows: &[bool],
     ) -> Result<Vec<ArrayRef>> {
-        let run = |(call, accumulator): &mut (AggregateCall, Box<dyn Accumulator>)| {
-            accumulator.run(groups, call.argument.map(|column| &columns[column]), &call.weights(columns, signs), shows)
-        };
-        self.0.iter_mut().map(run).collect()
+        let calls = self.weights(groups, columns, signs)?.into_iter().zip(&mut self.calls);
+        calls
+            .map(|(weights, (call, own))| own.run(groups, call.argument.map(|at| &columns[at]), &weights, shows))
+            .collect()
     }
 
     pub fn evaluate(&self, groups: &[u32]) -> Result<Vec<ArrayRef>> {
-        self.0.iter().map(|(_, accumulator)| accumulator.evaluate(groups)).collect()
+        self.calls.iter().map(|(_, accumulator)| accumulator.evaluate(groups)).collect()
     }
 
     pub fn evaluate_first(&self, groups: &[u32]) -> Result<ArrayRef> {
-        self.0[0].1.evaluate(groups)
+        self.calls[0].1.evaluate(groups)
     }
 
     /// Whether it is as if the group had never had a row.
     pub fn settle(&mut self, group: u32) -> bool {
-        self.0.iter_mut().filter_map(|(_, accumulator)| (!accumulator.settle(group)).then_some(())).count() == 0
+        self.calls.iter_mut().filter_map(|(_, accumulator)| (!accumulator.settle(group)).then_some(())).count() == 0
     }
 
     pub fn clear(&mut self, groups: &[u32]) {
-        self.0.iter_mut().for_each(|(_, accumulator)| groups.iter().for_each(|group| accumulator.clear(*group)));
+        self.calls.iter_mut().for_each(|(_, accumulator)| groups.iter().for_each(|group| accumulator.clear(*group)));
+        self.seen.iter_mut().for_each(|seen| groups.iter().for_each(|group| seen.clear(*group)));
     }
 
     pub fn kept_values(&self) -> usize {
-        self.0.iter().map(|(_, accumulator)| accumulator.kept_values()).sum()
+        self.calls
+            .iter()
+            .map(|(_, accumulator)| accumulator.kept_values())
+            .chain(self.seen.iter().map(|seen| seen.entries))
+            .sum()
     }
 
-    /// A table for each call, numbered from `first`: the key, and then the accumulator's own columns.
+    /// A table for each call and then for each [`Seen`], numbered from `first`: the key, and then its own columns.
     pub fn snapshot(&self, keys: &KeyTable, first: usize) -> Result<Vec<StateBatch>> {
         let mut state = Vec::new();
         for groups in keys.slots().chunks(BATCH_ROWS) {
-            for ((_, accumulator), table) in self.0.iter().zip(first..) {
-                let (owners, own) = accumulator.snapshot(groups)?;
+            let calls = self.calls.iter().map(|(_, accumulator)| accumulator.snapshot(groups));
+            for (rows, table) in calls.chain(self.seen.iter().map(|seen| seen.snapshot(groups))).zip(first..) {
+                let (owners, own) = rows?;
                 let mut columns = keys.decode(&owners)?;
                 let key = (0..columns.len()).collect();
                 columns.extend(own);
@@ -101,7 +130,10 @@ impl Calls {
         Ok(state)
     }
 
-    pub fn restore(&mut self, call: usize, groups: &[u32], own: &[ArrayRef]) -> Result<()> {
-        self.0[call].1.restore(groups, own)
+    pub fn restore(&mut self, table: usize, groups: &[u32], own: &[ArrayRef]) -> Result<()> {
+        match table.checked_sub(self.calls.len()) {
+            None => self.calls[table].1.restore(groups, own),
+            Some(seen) => self.seen[seen].restore(groups, own),
+        }
     }
 }

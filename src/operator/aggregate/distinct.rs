@@ -1,4 +1,4 @@
-//! `DISTINCT`: shows another accumulator each value once, for as long as the group holds it.
+//! `DISTINCT` under retractions: shows another accumulator each value once, for as long as the group holds it.
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;

@@ -5,6 +5,7 @@ mod arrivals;
 mod calls;
 mod distinct;
 mod ordered;
+mod seen;
 mod value;
 mod variance;
 

@@ -15,6 +15,7 @@ const QUERIES: &[&str] = &[
     "SELECT v, MIN(k || ' is longer than sixteen bytes'), MAX(k), SUM(CAST(v AS DOUBLE)) FROM a GROUP BY v",
     "SELECT COUNT(DISTINCT v), SUM(DISTINCT v), MAX(k) FILTER (WHERE v < 3), SUM(v * 1.5) FROM t HAVING COUNT(*) > 0",
     "SELECT DISTINCT k, v FROM t",
+    "SELECT k, COUNT(DISTINCT v), SUM(DISTINCT v) FILTER (WHERE v > 1), CARDINALITY(ARRAY_AGG(DISTINCT v)), COUNT(DISTINCT k) FROM a GROUP BY k",
     "SELECT n, COUNT(*) FROM (SELECT k, COUNT(*) AS n FROM a GROUP BY k) GROUP BY n",
     "SELECT * FROM a JOIN b ON a.k = b.k AND a.v <= b.v",
     "SELECT * FROM t JOIN u ON t.k = u.k AND t.v + 1 = u.v",
