@@ -1,5 +1,6 @@
 //! Sends [`Messages`] to Kafka.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use arrow::array::{Array, ArrayAccessor, ArrayRef, AsArray};
@@ -18,6 +19,11 @@ use crate::error::{Code, Result};
 
 /// How long a writer waits before it looks again at a full queue, or at a flush.
 const WAIT: Duration = Duration::from_millis(2);
+/// An idempotent librdkafka spins while messages that are due wait behind unacknowledged ones. So a large write goes in
+/// pieces that fit one request, and each is acknowledged before the next is queued.
+const PIECE_BYTES: usize = 900 << 10;
+/// What a message takes in a request, beside its key and value.
+const FRAME_BYTES: usize = 12;
 
 pub struct Produce {
     pub producer: BaseProducer<Listener>,
@@ -66,7 +72,23 @@ impl Produce {
 
     /// For messages that all go to one partition or leave the choice open, and have nothing but a key and a value.
     fn send_plain(&mut self, messages: &Messages, give_up: GiveUp) -> Result<()> {
-        let mut rest = 0..messages.values.len();
+        let length =
+            |row| [messages.keys.as_ref(), Some(&messages.values)].map(|part| at(part, row).map_or(0, <[u8]>::len));
+        let (count, mut start, mut bytes) = (messages.values.len(), 0, 0);
+        for row in 0..count {
+            bytes += FRAME_BYTES + length(row).iter().sum::<usize>();
+            if bytes >= PIECE_BYTES || row + 1 == count {
+                self.queue(messages, start..row + 1, give_up)?;
+                if start > 0 || bytes >= PIECE_BYTES / 4 {
+                    self.flush(give_up)?;
+                }
+                (start, bytes) = (row + 1, 0);
+            }
+        }
+        Ok(())
+    }
+
+    fn queue(&mut self, messages: &Messages, mut rest: Range<usize>, give_up: GiveUp) -> Result<()> {
         while !rest.is_empty() {
             let pairs = rest.clone().map(|row| (at(messages.keys.as_ref(), row), at(Some(&messages.values), row)));
             match native::produce(&self.producer, &self.topic, at(messages.partitions.as_ref(), 0), pairs) {
