@@ -41,7 +41,7 @@ pub struct Deadline {
 
 impl Deadline {
     pub fn of(&self, changes: &Changes) -> Result<ScalarBuffer<i64>> {
-        Ok(millis(changes.rows.column(self.column))?.iter().map(|time| time + self.offset).collect())
+        Ok(millis(&changes.rows, self.column)?.iter().map(|time| time + self.offset).collect())
     }
 }
 

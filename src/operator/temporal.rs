@@ -10,7 +10,9 @@ use arrow::datatypes::SchemaRef;
 use super::{Close, Operator, Output};
 use crate::change::{BATCH_ROWS, Changes, batch};
 use crate::error::Result;
-use crate::state::{FURTHEST, KeyTable, RowCodec, START, StateBatch, TimeBuffer, Timers, millis, raw_millis};
+use crate::state::{
+    FURTHEST, KeyTable, RowCodec, START, StateBatch, TimeBuffer, Timers, checked_millis, millis, raw_millis,
+};
 
 /// Input 0 has the rows, and input 1 the versions.
 #[derive(Clone)]
@@ -58,7 +60,7 @@ impl Temporal {
 
     /// An end that has no time, as a tombstone may not, undoes the key's latest version.
     fn add(&mut self, key: &[ArrayRef], time: &ArrayRef, is_gone: &BooleanArray, row: &[ArrayRef]) -> Result<()> {
-        millis(&arrow::compute::filter(time, &BooleanArray::from(!is_gone.values()))?)?;
+        checked_millis(&arrow::compute::filter(time, &BooleanArray::from(!is_gone.values()))?, "of a versioned table")?;
         let (slots, times) = (self.keys.intern(key, time.len())?, raw_millis(time));
         self.versions.resize_with(self.keys.slot_count(), Versions::new);
         for (index, (slot, bytes)) in slots.into_iter().zip(&self.codec.encode(row, time.len())?).enumerate() {
@@ -97,7 +99,7 @@ impl Temporal {
     /// Also returns how many late rows found only versions after their time.
     fn join(&self, changes: Changes) -> Result<(Changes, u64)> {
         let slots = self.keys.find(&changes.columns(&self.spec.keys[0]), changes.len())?;
-        let (times, mut late) = (millis(changes.rows.column(self.spec.times[0]))?, 0);
+        let (times, mut late) = (millis(&changes.rows, self.spec.times[0])?, 0);
         let found = slots.into_iter().zip(&times).map(|(slot, time)| {
             let version = slot.and_then(|slot| self.versions[slot as usize].range(..=time).next_back());
             late += u64::from(slot.is_some() && version.is_none() && *time <= self.watermark);

@@ -16,5 +16,5 @@ pub use codec::RowCodec;
 pub use columns::ColumnStore;
 pub use key_table::KeyTable;
 pub use record::{Record, StateBatch, read_batch, write_batch};
-pub use time::{Clock, END, FURTHEST, START, Time, Timeline, Timers, millis, raw_millis};
+pub use time::{Clock, END, FURTHEST, START, Time, Timeline, Timers, checked_millis, millis, raw_millis};
 pub use time_buffer::TimeBuffer;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{DataType, TimeUnit};
 use chrono_tz::Tz;
@@ -78,15 +78,19 @@ pub fn raw_millis(column: &ArrayRef) -> ScalarBuffer<i64> {
 }
 
 /// The values of a column by which rows are placed in time.
-pub fn millis(column: &ArrayRef) -> Result<ScalarBuffer<i64>> {
+pub fn millis(rows: &RecordBatch, column: usize) -> Result<ScalarBuffer<i64>> {
+    checked_millis(rows.column(column), rows.schema_ref().field(column).name())
+}
+
+pub fn checked_millis(column: &ArrayRef, name: &str) -> Result<ScalarBuffer<i64>> {
     if column.null_count() > 0 {
         return Err(Code::NotNullViolation
-            .with("a row's time attribute is NULL, so it has no place in a window or an order by time")
+            .with(format!("the time attribute {name} is NULL in a row, which so has no place in a window or an order"))
             .hint("leave such rows out with WHERE ... IS NOT NULL, or compute the time column with COALESCE"));
     }
     let times = raw_millis(column);
     match times.iter().find(|time| time.unsigned_abs() > FURTHEST as u64) {
-        Some(time) => Err(Code::Overflow.with(format!("overflow: a row's time lies {time} ms from 1970"))),
+        Some(time) => Err(Code::Overflow.with(format!("overflow: a row's {name} lies {time} ms from 1970"))),
         None => Ok(times),
     }
 }

@@ -49,12 +49,12 @@ impl TimeBuffer {
     }
 
     pub fn push(&mut self, mut changes: Changes) -> Result<()> {
-        let mut times = millis(changes.rows.column(self.time))?;
+        let mut times = millis(&changes.rows, self.time)?;
         if !times.is_sorted() {
             let mut order: Vec<u32> = (0..times.len() as u32).collect();
             order.sort_by_key(|row| times[*row as usize]);
             changes = changes.take(&UInt32Array::from(order))?;
-            times = millis(changes.rows.column(self.time))?;
+            times = millis(&changes.rows, self.time)?;
         }
         (self.batches, self.rows) = (self.batches + 1, self.rows + times.len());
         self.keep(self.batches, Run { changes, times });

@@ -91,7 +91,7 @@ impl Join {
         let keys = self.keys.intern(&changes.columns(&self.spec.inputs[input].key), changes.len())?;
         let rows = self.sides[input].apply(changes.rows.columns(), &keys, weight)?;
         if let Some(JoinTimes { columns, lifetimes, .. }) = self.spec.times {
-            let (side, times) = (&mut self.sides[input], millis(changes.rows.column(columns[input]))?);
+            let (side, times) = (&mut self.sides[input], millis(&changes.rows, columns[input])?);
             side.place_in_time(&keys, &times);
             if let Some(lifetime) = lifetimes[input] {
                 rows.iter().zip(&times).for_each(|(row, time)| side.timers.set(*row, time + lifetime));
@@ -220,7 +220,7 @@ impl Operator for Join {
         let probe = self.probe.insert(Probe::new(input, changes, keys, own));
         if let Some(JoinTimes { columns, distance: (least, most), .. }) = self.spec.times {
             let (from, to) = if input == 0 { (-most, -least) } else { (least, most) };
-            let times = millis(probe.changes.rows.column(columns[input]))?;
+            let times = millis(&probe.changes.rows, columns[input])?;
             probe.reach = Some(times.iter().map(|time| (time + from, time + to)).collect());
         }
         Ok(())

@@ -102,7 +102,7 @@ impl Running {
     }
 
     fn extend(&mut self, changes: &Changes, slots: &[u32]) -> Result<Changes> {
-        let times = millis(changes.rows.column(self.stage.order))?;
+        let times = millis(&changes.rows, self.stage.order)?;
         let (ends, mut steps, mut ranks) = (self.frame_ends(slots, &times), Steps::default(), Vec::new());
         for (row, stored) in self.store.append(&changes.columns(&self.read), changes.len())?.enumerate() {
             let (slot, time, partition) = (slots[row], times[row], &mut self.partitions[slots[row] as usize]);
@@ -154,7 +154,7 @@ impl Keyed for Running {
     /// A row is late if its partition has already given out one of that time or later.
     fn apply(&mut self, changes: &Changes, out: &mut Output) -> Result<Vec<u32>> {
         let slots = self.slots(&changes.columns(&self.stage.partition), changes.len())?;
-        let times = millis(changes.rows.column(self.stage.order))?;
+        let times = millis(&changes.rows, self.stage.order)?;
         let is_on_time = |(slot, time): (&u32, &i64)| *time > self.partitions[*slot as usize].last;
         let is_on_time: Vec<_> = slots.iter().zip(&times).map(is_on_time).collect();
         let kept: Vec<_> = slots.iter().zip(&is_on_time).filter(|(_, keep)| **keep).map(|(slot, _)| *slot).collect();

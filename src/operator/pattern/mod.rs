@@ -139,7 +139,7 @@ impl Operator for Matcher {
     fn push(&mut self, _: usize, changes: Changes, out: &mut Output) -> Result<()> {
         let mut slots = self.keys.intern(&changes.columns(&self.spec.partition), changes.len())?;
         self.attempts.resize_with(self.keys.slot_count(), Attempt::default);
-        let (times, mut fits) = (millis(changes.rows.column(self.spec.time))?, vec![0; changes.len()]);
+        let (times, mut fits) = (millis(&changes.rows, self.spec.time)?, vec![0; changes.len()]);
         for (variable, (_, test)) in self.spec.variables.iter().enumerate() {
             if let Test::Column(column) = test {
                 let verdicts = fits.iter_mut().zip(changes.rows.column(*column).as_boolean());

@@ -76,7 +76,7 @@ impl Assign {
 
 impl Operator for Assign {
     fn push(&mut self, _: usize, changes: Changes, _: &mut Output) -> Result<()> {
-        let (times, local) = (|at| millis(changes.rows.column(at)), |time: i64| to_wall_clock(time, self.zone));
+        let (times, local) = (|at| millis(&changes.rows, at), |time: i64| to_wall_clock(time, self.zone));
         let windows = match self.bounds {
             Bounds::OfRow(at) | Bounds::PaneOfRow(at) => times(at)?.iter().map(|t| self.windows(local(*t))).collect(),
             Bounds::OfPane(at) => times(at)?.iter().map(|start| self.windows(*start)).collect(),

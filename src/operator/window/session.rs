@@ -81,7 +81,7 @@ impl Sessions {
 
     fn take(&mut self, changes: Changes, out: &mut Output) -> Result<()> {
         let slots = self.slots(&changes.columns(&self.key), changes.len())?;
-        let times = millis(changes.rows.column(self.deadline.column))?;
+        let times = millis(&changes.rows, self.deadline.column)?;
         if let Some(codec) = &self.holder {
             for (row, bytes) in codec.encode(changes.rows.columns(), changes.len())?.iter().enumerate() {
                 if let Some(session) = self.admit(slots[row], times[row]) {
@@ -119,7 +119,7 @@ impl Sessions {
 impl Operator for Sessions {
     /// Late rows are taken in order of arrival, since one may bridge the way for the next.
     fn push(&mut self, _: usize, changes: Changes, out: &mut Output) -> Result<()> {
-        let times = millis(changes.rows.column(self.deadline.column))?;
+        let times = millis(&changes.rows, self.deadline.column)?;
         if times.iter().all(|time| *time > self.reached) {
             return self.buffer.push(changes);
         }
