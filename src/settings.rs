@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono_tz::Tz;
+use rillway_udfs::Dialect;
 
 use crate::error::{Code, Error, Result};
 use crate::options::{OptionMap, invalid_value, parse_choice, parse_value};
@@ -34,6 +35,13 @@ pub struct Settings {
     pub idle_timeout: Duration,
     /// Where new jobs start from.
     pub savepoint: Option<String>,
+    /// Of a `SELECT` that ends.
+    pub dialect: Dialect,
+    /// How many bytes a query that ends may hold.
+    pub query_memory: Option<usize>,
+    pub user: String,
+    /// The connection's number, which PostgreSQL calls its process id.
+    pub connection: i32,
     /// As the user wrote them.
     given: OptionMap,
 }
@@ -182,6 +190,10 @@ impl Settings {
             state_ttl: Duration::ZERO,
             idle_timeout: Duration::ZERO,
             savepoint: None,
+            dialect: Dialect::Flink,
+            query_memory: None,
+            user: "rillway".to_owned(),
+            connection: 0,
             given: OptionMap::new(),
         }
     }
@@ -233,6 +245,11 @@ impl Settings {
         all.extend(self.given.clone());
         all.extend(SETTINGS.iter().map(|setting| (setting.key.to_owned(), (setting.show)(self))));
         all
+    }
+
+    /// The rows of `pg_settings`: each name as PostgreSQL spells it, its value, and what it is for.
+    pub fn for_postgres(&self) -> Vec<(String, String, &'static str)> {
+        self.list().into_iter().map(|(key, value)| (key, value, "")).collect()
     }
 
     pub fn get(&self, key: &str) -> Result<String> {

@@ -2,6 +2,7 @@
 
 mod stored;
 mod table;
+pub mod users;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use parking_lot::RwLock;
 use rillway_udfs::Type;
 pub use stored::StoredObject;
 pub use table::Table;
+use users::Users;
 
 use crate::connector::Source;
 use crate::error::{Code, Error, Result};
@@ -60,6 +62,7 @@ pub struct Catalog {
     permanent: Objects,
     temporary: Objects,
     system: Arc<Vec<(&'static str, SystemTable)>>,
+    pub users: Users,
     /// Where the permanent ones are kept. Its lock lets one change through at a time.
     store: Arc<tokio::sync::Mutex<Option<Store>>>,
 }
@@ -68,7 +71,12 @@ impl Catalog {
     pub async fn open(store: &Store, system: Vec<(&'static str, SystemTable)>) -> Result<Catalog> {
         let exists = store.list().await?.iter().any(|name| name == FILE);
         let stored: Vec<StoredObject> = if exists { store.read_json(FILE).await? } else { Vec::new() };
-        Ok(Catalog { system: Arc::new(system), store: Arc::new(Some(store.clone()).into()), ..Catalog::of(&stored)? })
+        Ok(Catalog {
+            system: Arc::new(system),
+            users: Users::open(store).await?,
+            store: Arc::new(Some(store.clone()).into()),
+            ..Catalog::of(&stored)?
+        })
     }
 
     /// One that holds just these, and stores nothing.

@@ -19,11 +19,12 @@ pub struct Table {
     pub watermark: Option<Watermark>,
     pub layout: Layout,
     pub options: OptionMap,
+    pub comment: Option<String>,
 }
 
 impl Table {
     pub fn new(definition: TableDefinition) -> Result<Table> {
-        let TableDefinition { text, mut columns, primary_key, watermark, options } = definition;
+        let TableDefinition { text, mut columns, primary_key, watermark, options, comment } = definition;
         let invalid =
             |name: &sql::ast::Ident, message| Code::InvalidDefinition.with(message).at(sql::place(name.span.start));
         let mut names = HashSet::new();
@@ -62,7 +63,7 @@ impl Table {
         let required = columns.iter().filter(is_physical).enumerate().filter(|(_, column)| column.not_null);
         let not_null = required.map(|(at, _)| at).collect();
         let layout = Layout { columns: stored, primary_key: (!key.is_empty()).then_some(key), not_null };
-        Ok(Table { text, columns, watermark, layout, options })
+        Ok(Table { text, columns, watermark, layout, options, comment })
     }
 
     /// The connector, with `hints` laid over the table's options, and notices about options that have no effect.

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
 use futures::TryStreamExt;
+use rillway_udfs::postgres::output;
 
 use crate::error::{Code, Error, Result};
 use crate::plan::Columns;
-use crate::server::encode;
 use crate::session::{Rows, Session};
 
 pub fn line(text: &str) -> Result<()> {
@@ -54,7 +54,7 @@ pub async fn table(mut rows: Rows, session: &Session) -> Result<()> {
 fn cells(batch: &RecordBatch, columns: &Columns, zone: Tz) -> Vec<Vec<String>> {
     let mut rows = vec![Vec::with_capacity(columns.len()); batch.num_rows()];
     for (array, (_, of)) in batch.columns().iter().zip(columns) {
-        let (cell, is_valid) = (encode::text(array, of, zone), encode::validity(array));
+        let (cell, is_valid) = (output::text(array, of, zone), output::validity(array));
         for (index, row) in rows.iter_mut().enumerate() {
             let mut text = Vec::new();
             if is_valid(index) {

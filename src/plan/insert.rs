@@ -36,7 +36,7 @@ struct Slot<'a> {
 
 impl Planner {
     pub(super) fn bind_insert(&self, insert: &Insert) -> Result<(LogicalPlan, Target)> {
-        let query = self.query(&insert.query)?;
+        let query = self.with_parameters(&insert.parameters).query(&insert.query)?;
         self.bind_to_table(insert, query).map_err(|error| error.at(sql::place(insert.table.span().start)))
     }
 

@@ -5,10 +5,13 @@
 
 mod bridge;
 mod correlation;
+mod dialect;
+mod ending;
 mod extension;
 mod insert;
 mod logical;
 mod nested;
+mod pg_catalog;
 mod provider;
 mod stream;
 mod subquery;
@@ -21,11 +24,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::Optimizer;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
+pub use ending::{EndingContext, EndingPlan};
 pub use insert::Target;
 use parking_lot::Mutex;
 use provider::Provider;
@@ -34,7 +37,7 @@ pub use stream::{Node, Read, Routing, Watermark, Work};
 
 use crate::catalog::{Catalog, Found, StoredObject};
 use crate::change::BATCH_ROWS;
-use crate::connector::{Counters, ReadContext, cannot_end};
+use crate::connector::cannot_end;
 use crate::error::{Code, Error, Result};
 use crate::settings::{RuntimeMode, Settings};
 use crate::sql::ast::ObjectName;
@@ -69,22 +72,6 @@ pub enum Plan {
     Streaming(Box<Node>),
 }
 
-/// An optimised plan, and the DataFusion session that runs it. Nothing is read until it is made physical.
-pub struct EndingPlan {
-    pub logical: LogicalPlan,
-    pub state: SessionState,
-    pub context: Arc<EndingContext>,
-}
-
-/// What all the scans of a query that ends share.
-#[derive(Debug)]
-pub struct EndingContext {
-    read: ReadContext,
-    /// An `INSERT` sends its bad messages on, and a `SELECT` only skips them.
-    writes_dead_letters: bool,
-    pub counters: Arc<Counters>,
-}
-
 pub struct SelectPlan {
     pub plan: Plan,
     pub columns: Columns,
@@ -98,6 +85,9 @@ pub struct Planner {
     catalog: Catalog,
     settings: Settings,
     environment: Environment,
+    parameters: Arc<[crate::sql::Parameter]>,
+    /// What the statement has seen of `pg_catalog`.
+    scope: Arc<pg_catalog::Scope>,
     /// How many views the text being planned is inside.
     view_depth: usize,
     /// How many tables and views the statement has named so far.
@@ -108,11 +98,13 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(catalog: &Catalog, settings: &Settings) -> Self {
-        let environment = Environment { zone: settings.zone, now: None };
+        let environment = Environment { zone: settings.zone, now: None, dialect: rillway_udfs::Dialect::Flink };
         Planner {
             catalog: catalog.clone(),
             settings: settings.clone(),
             environment,
+            parameters: Arc::default(),
+            scope: Arc::default(),
             view_depth: 0,
             relations: Arc::default(),
             used: Arc::default(),
@@ -147,7 +139,7 @@ impl Planner {
 
     pub fn select(&self, select: &Select) -> Result<SelectPlan> {
         let follow = |is_changelog| {
-            let logical = self.query(&select.query)?;
+            let logical = self.with_parameters(&select.parameters).query(&select.query)?;
             Ok(SelectPlan {
                 columns: columns(&logical)?,
                 plan: Plan::Streaming(Box::new(stream::finish(self.streaming(&logical)?, self.settings.state_ttl)?)),
@@ -157,11 +149,9 @@ impl Planner {
         if select.emit_changes || self.settings.mode == RuntimeMode::Streaming {
             return follow(true);
         }
-        let logical = self.at_this_moment().query(&select.query)?;
+        let (logical, shown) = self.ending_query(select)?;
         match check_has_past(&logical) {
-            Ok(()) => {
-                Ok(SelectPlan { columns: columns(&logical)?, plan: self.ending(&logical, false)?, is_changelog: false })
-            }
+            Ok(()) => Ok(SelectPlan { columns: shown, plan: self.ending(&logical, false)?, is_changelog: false }),
             // With no past to read, a LIMIT waits for its rows.
             Err(no_past) if matches!(&logical, LogicalPlan::Limit(limit) if limit.fetch.is_some()) => {
                 follow(false).map_err(|error: Error| if error.code == Code::Unsupported { no_past } else { error })
@@ -192,15 +182,6 @@ impl Planner {
         config
     }
 
-    fn ending(&self, logical: &LogicalPlan, writes_dead_letters: bool) -> Result<Plan> {
-        let read = ReadContext::new(self.settings.parallelism, true);
-        let context = Arc::new(EndingContext { read, writes_dead_letters, counters: Arc::default() });
-        let state = SessionStateBuilder::new().with_config(self.config().with_extension(context.clone())).build();
-        let logical =
-            nested::push_down(state.optimize(&correlation::decorrelate(logical.clone(), self.environment)?)?)?;
-        Ok(Plan::Ending(Box::new(EndingPlan { logical, state, context })))
-    }
-
     fn streaming(&self, logical: &LogicalPlan) -> Result<Node> {
         let mut rules = Optimizer::new().rules;
         rules.retain(|rule| STREAMING_RULES.contains(&rule.name()));
@@ -213,13 +194,6 @@ impl Planner {
         let plain = subquery::without_null_aware_joins(optimised)?;
         let plain = if plain.transformed { state.optimize(&plain.data)? } else { plain.data };
         stream::lower(&nested::push_down(plain)?)
-    }
-}
-
-impl EndingPlan {
-    pub async fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
-        let logical = bridge::bridged(self.logical.clone())?;
-        Ok(self.state.query_planner().create_physical_plan(&logical, &self.state).await?)
     }
 }
 
@@ -239,7 +213,7 @@ fn columns(plan: &LogicalPlan) -> Result<Columns> {
 
 fn check_has_past(plan: &LogicalPlan) -> Result<()> {
     plan.apply_with_subqueries(|node| match node {
-        LogicalPlan::TableScan(scan) if Provider::of(scan)?.source.has_no_past() => {
+        LogicalPlan::TableScan(scan) if Provider::of(scan).is_ok_and(|own| own.source.has_no_past()) => {
             Err(cannot_end(&format!("table {}, which starts at the latest offset and so has no past", scan.table_name))
                 .into())
         }

@@ -110,7 +110,7 @@ fn fit(usage: Usage, of: &DataType) -> Usage {
 
 /// A watermark is computed only where the query reads its time anyway, as every use of a watermark does.
 fn narrow(mut scan: TableScan, wanted: Vec<Usage>) -> Result<TableScan> {
-    let mut provider = Provider::of(&scan)?;
+    let Ok(mut provider) = Provider::of(&scan) else { return Ok(scan) };
     let schema = DFSchema::try_from(provider.schema.clone())?;
     let mut needs = Needs { schemas: vec![&schema], columns: vec![Usage::NONE; provider.columns.len()] };
     for (position, wanted) in wanted.into_iter().enumerate() {

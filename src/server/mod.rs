@@ -3,7 +3,7 @@
 
 mod cancel;
 mod connection;
-pub mod encode;
+mod encode;
 mod extended;
 mod login;
 mod portal;

@@ -4,6 +4,7 @@ mod ddl;
 mod jobs;
 mod listings;
 mod notices;
+mod parameters;
 mod rerun;
 mod rows;
 mod system;
@@ -30,7 +31,7 @@ const JOB_ID: &str = "job id";
 /// What all the sessions of a process share.
 #[derive(Clone)]
 pub struct Engine {
-    catalog: Catalog,
+    pub catalog: Catalog,
     pub jobs: Jobs,
 }
 
@@ -68,7 +69,7 @@ pub struct Session {
     jobs: Jobs,
     pub settings: Settings,
     /// What `RESET` goes back to.
-    defaults: Settings,
+    pub defaults: Settings,
     pub notices: Notices,
     open_set: Option<OpenSet>,
     rerun: Option<Rerun>,
@@ -147,6 +148,10 @@ impl Session {
             }
             _ => None,
         })
+    }
+
+    pub fn drop_temporary_objects(&mut self) {
+        self.catalog = self.catalog.for_new_session();
     }
 
     /// Whether a statement set awaits its `END`.

@@ -24,7 +24,7 @@ pub fn table(parser: &mut Parser) -> Result<TableDefinition> {
         }
         parser.expect_token(&Token::RParen)?;
     }
-    comment(parser)?;
+    table.comment = comment(parser)?;
     parser.refuse(&["DISTRIBUTED", "PARTITIONED BY"], "CREATE TABLE ... ")?;
     if parser.take_words("WITH") {
         table.options = option_list(parser)?;
@@ -35,9 +35,9 @@ pub fn table(parser: &mut Parser) -> Result<TableDefinition> {
 
 pub fn view(parser: &mut Parser, hints: &mut Hints) -> Result<ViewDefinition> {
     let columns = parser.parse_parenthesized_column_list(IsOptional::Optional, false)?;
-    comment(parser)?;
+    let comment = comment(parser)?;
     parser.expect_words("AS")?;
-    Ok(ViewDefinition { text: String::new(), columns, query: query(parser, hints)? })
+    Ok(ViewDefinition { text: String::new(), comment, columns, query: query(parser, hints)? })
 }
 
 /// What follows `ALTER TABLE`.
@@ -94,8 +94,8 @@ fn table_element(parser: &mut Parser, table: &mut TableDefinition) -> Result<()>
             (ColumnKind::Physical(of), not_null)
         }
     };
-    table.columns.push(ColumnDefinition { name, kind, not_null });
-    comment(parser)
+    table.columns.push(ColumnDefinition { name, kind, not_null, comment: comment(parser)? });
+    Ok(())
 }
 
 /// Reads a primary key, if one comes next: of `column`, or else with its own list of columns.
@@ -136,9 +136,6 @@ fn expression(parser: &mut Parser) -> Result<Expression> {
     Ok(Expression { tree, text })
 }
 
-fn comment(parser: &mut Parser) -> Result<()> {
-    if parser.take_words("COMMENT") {
-        parser.quoted_text()?;
-    }
-    Ok(())
+fn comment(parser: &mut Parser) -> Result<Option<String>> {
+    Ok(parser.take_words("COMMENT").then(|| parser.quoted_text()).transpose()?)
 }

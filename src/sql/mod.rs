@@ -4,10 +4,14 @@
 
 mod ddl;
 mod dialect;
+mod digest;
 mod hints;
+mod parameter;
 mod parser;
+pub mod postgres;
 pub mod relation;
 mod script;
+mod setting;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -19,7 +23,9 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::Location;
 pub use dialect::function_call;
 pub use hints::options_hint;
+pub use parameter::Parameter;
 pub use parser::parse;
+pub use postgres::PostgresStatement;
 pub use statement::*;
 pub use tokens::{MAX_NESTING, leaves_set_open};
 pub use types::parse_type;

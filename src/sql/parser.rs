@@ -7,13 +7,13 @@ use super::ast::{LimitClause, Query};
 use super::dialect::FlinkDialect;
 use super::hints::Hints;
 use super::script::Script;
-use super::statement::{Create, Insert, Listing, ObjectKind, PostgresStatement, Select, Statement};
+use super::statement::{Create, Insert, Listing, ObjectKind, Select, Statement};
 use super::tokens::{MAX_NESTING, emit_changes, is_word, tokenize};
-use super::{ddl, place};
+use super::{ddl, place, postgres, setting};
 use crate::error::{Code, Error, Place, Result};
 
 /// Flink's other statements.
-const NOT_BUILT: [&str; 13] = [
+const NOT_BUILT: [&str; 12] = [
     "ALTER",
     "USE",
     "EXECUTE",
@@ -26,7 +26,6 @@ const NOT_BUILT: [&str; 13] = [
     "DELETE",
     "TRUNCATE",
     "INSERT OVERWRITE",
-    "SAVEPOINT",
 ];
 const OTHER_OBJECTS: [&str; 7] =
     ["DATABASE", "CATALOG", "FUNCTION", "SYSTEM FUNCTION", "MATERIALIZED", "MODEL", "OR REPLACE"];
@@ -114,7 +113,7 @@ impl Words for Parser<'_> {
     }
 }
 
-fn at_end(parser: &Parser) -> bool {
+pub fn at_end(parser: &Parser) -> bool {
     matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF)
 }
 
@@ -122,13 +121,16 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
     if let Some(statement) = data_statement(parser, hints, script)? {
         return Ok(statement);
     }
+    if let Some(statement) = postgres::statement(parser, hints)? {
+        return Ok(Statement::Postgres(statement));
+    }
+    if let Some(statement) = setting::statement(parser)? {
+        return Ok(statement);
+    }
     if parser.take_words("ALTER TABLE") {
         return ddl::alter_table(parser);
     }
     parser.refuse(&NOT_BUILT, "")?;
-    if let Some(statement) = postgres_statement(parser, hints)? {
-        return Ok(Statement::Postgres(statement));
-    }
     let first = parser.next_token();
     Ok(match first.to_string().to_uppercase().as_str() {
         "CREATE" => {
@@ -155,15 +157,6 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
             }
         }
         "SHOW" => Statement::Show(listing(parser)?),
-        "SET" if at_end(parser) => Statement::Show(Listing::Settings),
-        "SET" => {
-            parser.take_words("SESSION");
-            let key = setting_key(parser)?;
-            let _ = parser.consume_token(&Token::Eq) || parser.take_words("TO");
-            Statement::Set { key, value: bare_text(parser, "a value", |_| false)? }
-        }
-        "RESET" if at_end(parser) || parser.take_words("ALL") => Statement::Reset(None),
-        "RESET" => Statement::Reset(Some(setting_key(parser)?)),
         "STOP" => {
             parser.expect_words("JOB")?;
             let id = parser.quoted_text()?;
@@ -223,14 +216,14 @@ pub fn query(parser: &mut Parser, hints: &mut Hints) -> Result<Box<Query>> {
     Ok(query)
 }
 
-fn select(parser: &mut Parser, hints: &mut Hints) -> Result<Select> {
+pub fn select(parser: &mut Parser, hints: &mut Hints) -> Result<Select> {
     let mut query = query(parser, hints)?;
     let emit_changes = parser.consume_token(&emit_changes());
     if emit_changes && query.limit_clause.is_none() && parser.take_words("LIMIT") {
         let limit = parser.parse_limit()?;
         query.limit_clause = Some(LimitClause::LimitOffset { limit, offset: None, limit_by: Vec::new() });
     }
-    Ok(Select { query, emit_changes })
+    Ok(Select { query, emit_changes, parameters: Vec::new() })
 }
 
 fn insert(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Result<Insert> {
@@ -248,7 +241,7 @@ fn insert(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Result
         parser.expect_words("DEDUPLICATE")?;
     }
     let text = script.between(start, parser.peek_token_ref().span.start);
-    Ok(Insert { text, options: hints.claim(&table), table, columns, query })
+    Ok(Insert { text, options: hints.claim(&table), table, columns, query, parameters: Vec::new() })
 }
 
 /// `text` gives the statement up to where the parser has come.
@@ -262,7 +255,7 @@ fn create(parser: &mut Parser, hints: &mut Hints, text: impl FnOnce(&Parser) -> 
             definition.text = text(parser);
             Statement::CreateTable(Create { name, temporary, if_not_exists, definition })
         }
-        ObjectKind::View => {
+        ObjectKind::View | ObjectKind::MaterializedView => {
             let mut definition = ddl::view(parser, hints)?;
             definition.text = text(parser);
             Statement::CreateView(Create { name, temporary, if_not_exists, definition })
@@ -289,97 +282,6 @@ fn listing(parser: &mut Parser) -> Result<Listing> {
         [("TABLES", Listing::Tables), ("VIEWS", Listing::Views), ("JOBS", Listing::Jobs), ("ALL", Listing::Settings)];
     match listings.into_iter().find(|(word, _)| parser.take_words(word)) {
         Some((_, listing)) => parser.refuse(&["FROM", "IN", "LIKE", "NOT LIKE"], "SHOW ... ").map(|()| listing),
-        None => Ok(Listing::Setting(setting_key(parser)?)),
+        None => Ok(Listing::Setting(setting::key(parser)?)),
     }
-}
-
-/// A key in quotes, or bare as Postgres and older Flink scripts write it.
-fn setting_key(parser: &mut Parser) -> Result<String> {
-    if parser.take_words("TIME ZONE") {
-        return Ok("timezone".to_owned());
-    }
-    bare_text(parser, "the name of a setting", |token| *token == Token::Eq || is_word(token, "TO"))
-}
-
-/// The tokens up to `stop` or the statement's end, run together and without their quotes.
-fn bare_text(parser: &mut Parser, what: &str, stop: impl Fn(&Token) -> bool) -> Result<String> {
-    let mut parts = Vec::new();
-    while !at_end(parser) && !stop(&parser.peek_token_ref().token) {
-        parts.push(match parser.next_token().token {
-            Token::SingleQuotedString(text) => text,
-            Token::Word(word) => word.value,
-            other => other.to_string(),
-        });
-    }
-    Ok(if parts.is_empty() { parser.expected(what, parser.peek_token())? } else { parts.concat() })
-}
-
-fn postgres_statement(parser: &mut Parser, hints: &mut Hints) -> Result<Option<PostgresStatement>> {
-    let mut take_any = |phrases: &[&str]| phrases.iter().any(|phrase| parser.take_words(phrase));
-    let statement = if take_any(&["BEGIN", "START TRANSACTION"]) {
-        // Topics are outside any transaction, so its modes make no difference.
-        while matches!(parser.peek_token_ref().token, Token::Word(_) | Token::Comma) {
-            parser.advance_token();
-        }
-        PostgresStatement::Begin
-    } else if take_any(&["COMMIT TRANSACTION", "COMMIT WORK", "COMMIT"]) {
-        PostgresStatement::Commit
-    } else if take_any(&["ROLLBACK TRANSACTION", "ROLLBACK WORK", "ROLLBACK", "ABORT"]) {
-        PostgresStatement::Rollback
-    } else if take_any(&["DECLARE"]) {
-        let cursor = cursor_name(parser)?;
-        parser.take_words("NO SCROLL");
-        parser.refuse(&["BINARY", "SCROLL", "CURSOR WITH HOLD"], "DECLARE ... ")?;
-        parser.expect_words("CURSOR")?;
-        parser.take_words("WITHOUT HOLD");
-        parser.expect_words("FOR")?;
-        PostgresStatement::Declare { cursor, select: select(parser, hints)? }
-    } else if take_any(&["FETCH FORWARD", "FETCH NEXT", "FETCH"]) {
-        let rows = match parser.peek_token_ref().token {
-            Token::Number(..) => Some(parser.parse_literal_uint()? as usize),
-            _ => (!parser.take_words("ALL")).then_some(1),
-        };
-        let _ = parser.take_words("FROM") || parser.take_words("IN");
-        PostgresStatement::Fetch { cursor: cursor_name(parser)?, rows }
-    } else if take_any(&["CLOSE"]) {
-        PostgresStatement::Close(if parser.take_words("ALL") { None } else { Some(cursor_name(parser)?) })
-    } else if take_any(&["COPY"]) {
-        copy(parser, hints)?
-    } else {
-        return Ok(None);
-    };
-    Ok(Some(statement))
-}
-
-fn cursor_name(parser: &mut Parser) -> Result<String> {
-    let name = parser.parse_identifier()?;
-    Ok(if name.quote_style.is_some() { name.value } else { name.value.to_lowercase() })
-}
-
-fn copy(parser: &mut Parser, hints: &mut Hints) -> Result<PostgresStatement> {
-    let only_form = |parser: &Parser| {
-        let error = Code::Unsupported.with("COPY works only as COPY (query) TO STDOUT");
-        error.hint("psql's \\copy (query) TO 'file' writes a file on your side").at(parser.place())
-    };
-    if !parser.consume_token(&Token::LParen) {
-        return Err(only_form(parser));
-    }
-    let select = select(parser, hints)?;
-    parser.expect_token(&Token::RParen)?;
-    if !parser.take_words("TO STDOUT") {
-        return Err(only_form(parser));
-    }
-    parser.take_words("WITH");
-    let (mut csv, mut header) = (false, false);
-    while !at_end(parser) {
-        let token = parser.next_token();
-        match token.to_string().trim_matches('\'').to_uppercase().as_str() {
-            "(" | "," | ")" | "FORMAT" | "TEXT" => {}
-            "CSV" => csv = true,
-            "HEADER" | "TRUE" | "ON" => header = true,
-            "FALSE" | "OFF" => header = false,
-            other => return Err(Error::unsupported(format!("the COPY option {other}")).at(place(token.span.start))),
-        }
-    }
-    Ok(PostgresStatement::CopyOut { select, csv, header })
 }

@@ -3,6 +3,8 @@
 use rillway_udfs::Type;
 
 use super::ast::{Expr, Ident, ObjectName, Query};
+use super::parameter::Parameter;
+use super::postgres::PostgresStatement;
 use crate::options::OptionMap;
 
 #[derive(Debug, Clone)]
@@ -51,34 +53,11 @@ pub enum OptionChange {
     Reset(Vec<String>),
 }
 
-/// Statements that mean something only on a connection.
-#[derive(Debug, Clone)]
-pub enum PostgresStatement {
-    Begin,
-    Commit,
-    Rollback,
-    Declare {
-        cursor: String,
-        select: Select,
-    },
-    /// Fetches `rows` rows, or all.
-    Fetch {
-        cursor: String,
-        rows: Option<usize>,
-    },
-    /// Closes one cursor, or all.
-    Close(Option<String>),
-    CopyOut {
-        select: Select,
-        csv: bool,
-        header: bool,
-    },
-}
-
 #[derive(Debug, Clone)]
 pub struct Select {
     pub query: Box<Query>,
     pub emit_changes: bool,
+    pub parameters: Vec<Parameter>,
 }
 
 #[derive(Debug, Clone)]
@@ -90,12 +69,14 @@ pub struct Insert {
     /// Empty when the query fills every column.
     pub columns: Vec<Ident>,
     pub query: Box<Query>,
+    pub parameters: Vec<Parameter>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ObjectKind {
     Table,
     View,
+    MaterializedView,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -124,6 +105,7 @@ pub struct TableDefinition {
     pub primary_key: Vec<Ident>,
     pub watermark: Option<Watermark>,
     pub options: OptionMap,
+    pub comment: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -131,6 +113,7 @@ pub struct ColumnDefinition {
     pub name: Ident,
     pub kind: ColumnKind,
     pub not_null: bool,
+    pub comment: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -157,18 +140,10 @@ pub struct Expression {
 pub struct ViewDefinition {
     /// The whole statement, as the user wrote it.
     pub text: String,
+    pub comment: Option<String>,
     /// Empty when the query names the columns.
     pub columns: Vec<Ident>,
     pub query: Box<Query>,
-}
-
-impl Insert {
-    /// The same for statements that differ only in comments, layout and the quotes around names. Jobs store it.
-    pub fn digest(&self) -> String {
-        let columns: Vec<_> = self.columns.iter().map(ToString::to_string).collect();
-        let text = format!("{} {:?} ({}) {}", self.table, self.options, columns.join(", "), self.query);
-        format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.replace(['`', '"'], "").as_bytes()))
-    }
 }
 
 impl ObjectKind {
@@ -176,6 +151,7 @@ impl ObjectKind {
         match self {
             ObjectKind::Table => "table",
             ObjectKind::View => "view",
+            ObjectKind::MaterializedView => "materialized view",
         }
     }
 }

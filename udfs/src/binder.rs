@@ -8,6 +8,13 @@ use datafusion::logical_expr::{Expr, ExprSchemable};
 use crate::kernel::Operation;
 use crate::types::Type;
 
+/// Whose meaning a query has, where Flink and PostgreSQL differ.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Flink,
+    Postgres,
+}
+
 /// What a query's values depend on besides its rows.
 #[derive(Debug, Clone, Copy)]
 pub struct Environment {
@@ -16,6 +23,7 @@ pub struct Environment {
     /// Milliseconds since 1970 in a query that ends, whose clock functions are constants. With `None` they read the
     /// clock as each batch is processed.
     pub now: Option<i64>,
+    pub dialect: Dialect,
 }
 
 /// Gives expressions Flink's types and values. Every method takes expressions that are already bound.

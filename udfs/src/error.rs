@@ -15,6 +15,15 @@ pub enum FaultKind {
     UnknownField,
     /// A value or literal that the operation cannot take.
     InvalidValue,
+    /// Text that is no value of the type that it is read as.
+    InvalidText,
+    /// The same, for a date, a time or an interval.
+    InvalidMoment,
+    /// An argument that PostgreSQL's function refuses, such as an unknown unit.
+    InvalidArgument,
+    InvalidPattern,
+    /// A subquery that is a value has more than one row.
+    TooManyRows,
     Overflow,
     DivisionByZero,
     /// Flink has it, and this crate does not yet.

@@ -19,9 +19,9 @@
 //!
 //! ```
 //! use datafusion::common::DFSchema;
-//! use rillway_udfs::{Binder, Environment, Type, number_literal};
+//! use rillway_udfs::{Binder, Dialect, Environment, Type, number_literal};
 //!
-//! let environment = Environment { zone: chrono_tz::UTC, now: None };
+//! let environment = Environment { zone: chrono_tz::UTC, now: None, dialect: Dialect::Flink };
 //! let binder = Binder { schema: &DFSchema::empty(), environment };
 //! let half = binder.operator(number_literal("7")? / number_literal("2.0")?)?;
 //! assert_eq!(binder.type_of(&half)?, Type::Decimal(17, 6));
@@ -40,6 +40,7 @@ pub mod map;
 pub mod mark;
 mod operator;
 mod over;
+pub mod postgres;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -48,7 +49,7 @@ mod unnest;
 mod value;
 
 pub use aggregate::is_aggregate;
-pub use binder::{Binder, Environment};
+pub use binder::{Binder, Dialect, Environment};
 pub use coercion::{common_type, is_assignable};
 pub use error::{Fault, FaultKind};
 pub use function::{check_is_built, function_names};

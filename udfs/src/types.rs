@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
 
 use crate::error::{Fault, FaultKind};
 use crate::map;
+use crate::postgres::Special;
 
 /// The length of STRING and BYTES.
 pub const MAX_LENGTH: u32 = i32::MAX as u32;
@@ -16,6 +17,9 @@ pub const MAX_LENGTH: u32 = i32::MAX as u32;
 const SIZE: &str = "flink.size";
 /// Field metadata that marks CHAR and BINARY.
 const FIXED: &str = "flink.fixed";
+
+/// Field metadata that names a type which only PostgreSQL has.
+const POSTGRES: &str = "postgres.type";
 
 /// A Flink type. Nullability is not part of it: every Arrow field is nullable.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -48,6 +52,7 @@ pub enum Type {
     Array(Box<Type>),
     Map(Box<Type>, Box<Type>),
     Row(Vec<(String, Type)>),
+    Postgres(Special),
 }
 
 /// The coarsest unit that holds `precision` digits. Nanoseconds reach only from the year 1677 to 2262.
@@ -104,6 +109,7 @@ impl Type {
             Type::Array(element) => DataType::List(Arc::new(element.field("item"))),
             Type::Map(key, value) => map::data_type(key.field("key"), value.field("value")),
             Type::Row(fields) => DataType::Struct(fields.iter().map(|(name, of)| of.field(name)).collect()),
+            Type::Postgres(special) => special.data_type(),
         }
     }
 
@@ -120,10 +126,19 @@ impl Type {
         if matches!(self, Type::Char(_) | Type::Binary(_)) {
             metadata.insert(FIXED.to_owned(), String::new());
         }
+        if matches!(self, Type::Postgres(special) if special.plain().is_some()) {
+            metadata.insert(POSTGRES.to_owned(), self.postgres_short_name().to_owned());
+        }
         Field::new(name, self.data_type(), true).with_metadata(metadata)
     }
 
     pub fn of(field: &Field) -> Result<Type, Fault> {
+        // DataFusion may keep a value's metadata on an aggregate of it that has another type.
+        if let Some(special) = field.metadata().get(POSTGRES).and_then(|name| Type::of_postgres_name(name))
+            && special.data_type() == *field.data_type()
+        {
+            return Ok(special);
+        }
         let size = field.metadata().get(SIZE).and_then(|size| size.parse::<u32>().ok());
         let length = size.unwrap_or(MAX_LENGTH);
         let precision = |unit| size.map_or(unit_digits(unit), |size| size as u8);
@@ -148,6 +163,7 @@ impl Type {
             DataType::Timestamp(unit, None) => Type::Timestamp(precision(*unit)),
             DataType::Timestamp(unit, Some(_)) => Type::TimestampLtz(precision(*unit)),
             DataType::Interval(IntervalUnit::YearMonth) => Type::IntervalMonths,
+            DataType::Interval(IntervalUnit::MonthDayNano) => Type::INTERVAL,
             DataType::Duration(TimeUnit::Millisecond) => Type::IntervalMillis,
             DataType::List(element) => match map::entry_fields(element) {
                 Some(entry) => Type::map(Type::of(&entry[0])?, Type::of(&entry[1])?),
@@ -189,6 +205,7 @@ impl fmt::Display for Type {
             Type::TimestampLtz(precision) => write!(f, "TIMESTAMP_LTZ({precision})"),
             Type::IntervalMonths => write!(f, "INTERVAL YEAR TO MONTH"),
             Type::IntervalMillis => write!(f, "INTERVAL DAY TO SECOND"),
+            Type::Postgres(special) => special.fmt(f),
             Type::Array(element) => write!(f, "ARRAY<{element}>"),
             Type::Map(key, value) => write!(f, "MAP<{key}, {value}>"),
             Type::Row(fields) => {

@@ -6,6 +6,7 @@
 mod arrival;
 mod bind;
 mod joins;
+pub mod object;
 mod over;
 mod pattern;
 mod prepare;

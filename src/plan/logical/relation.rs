@@ -6,17 +6,17 @@ use datafusion::common::TableReference;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
+use super::object::refuse_hints;
 use super::{joins, sets, windows};
-use crate::catalog::{Found, Object};
 use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
+use crate::plan::Planner;
 use crate::plan::extension::{Kind, Step};
-use crate::plan::{Columns, Planner, columns};
 use crate::sql::ast::{Expr as SqlExpr, FunctionArg, Ident, ObjectName, Spanned, TableFactor};
 use crate::sql::relation::{ROWS_OF, STATE_TTL, internal, is_internal};
-use crate::sql::{self, MAX_NESTING, ViewDefinition};
+use crate::sql::{self};
 
 /// Each use of a view or a WITH query is a copy of its plan, so a few lines can name a great many relations.
 const MAX_RELATIONS: usize = 1000;
@@ -102,14 +102,8 @@ impl Planner {
 
     fn named(&self, name: &ObjectName, hints: &OptionMap, context: &dyn RelationPlannerContext) -> Result<LogicalPlan> {
         let local = name.0.first().and_then(|part| part.as_ident()).filter(|_| name.0.len() == 1);
-        let no_hints = || match hints.is_empty() {
-            true => Ok(()),
-            false => {
-                Err(Code::WrongObjectType.with(format!("an OPTIONS hint works on a table, and {name} is not one")))
-            }
-        };
         if let Some(with_query) = local.and_then(|local| context.get_cte(&TableReference::bare(local.value.as_str()))) {
-            no_hints()?;
+            refuse_hints(name, hints)?;
             with_query.apply_with_subqueries(|node| {
                 self.count_relations(usize::from(node.inputs().is_empty()))?;
                 Ok(TreeNodeRecursion::Continue)
@@ -117,19 +111,7 @@ impl Planner {
             return Ok(with_query.clone());
         }
         self.count_relations(1)?;
-        let Found { name, object, .. } = self.find(name)?;
-        let plan = match &object {
-            Object::Table(table) => self.scan(&name, table, hints),
-            Object::View(view) => no_hints().and_then(|()| self.view(view)),
-            Object::System(table) => no_hints().and_then(|()| super::table::system(&name, table)),
-        };
-        let in_definition = |error: Error| match error.detail {
-            Some(_) => error.without_place(),
-            None => error.without_place().detail(format!("in {} {name}", object.kind().noun())),
-        };
-        Ok(LogicalPlanBuilder::from(plan.map_err(in_definition)?)
-            .alias(TableReference::bare(name.as_str()))?
-            .build()?)
+        self.object(name, hints)
     }
 
     fn count_relations(&self, more: usize) -> Result<()> {
@@ -137,35 +119,5 @@ impl Planner {
             return Err(Code::LimitExceeded.with(format!("the query reads more than {MAX_RELATIONS} tables and views")));
         }
         Ok(())
-    }
-
-    fn view(&self, view: &ViewDefinition) -> Result<LogicalPlan> {
-        if self.view_depth >= MAX_NESTING {
-            let message = format!("views are nested more than {MAX_NESTING} deep, or a view reads itself");
-            return Err(Code::LimitExceeded.with(message));
-        }
-        let plan = Planner { view_depth: self.view_depth + 1, ..self.clone() }.query(&view.query)?;
-        let (given, needed) = (view.columns.len(), plan.schema().fields().len());
-        if given == 0 {
-            return Ok(plan);
-        }
-        if given != needed {
-            return Err(
-                Code::InvalidDefinition.with(format!("the view names {given} columns, but its query has {needed}"))
-            );
-        }
-        let renamed = plan.schema().columns().into_iter().zip(&view.columns);
-        Ok(LogicalPlanBuilder::from(plan)
-            .project(renamed.map(|(column, name)| Expr::Column(column).alias(&name.value)))?
-            .build()?)
-    }
-
-    /// An object's columns. Finding them checks its definition.
-    pub fn describe(&self, object: &Object) -> Result<Columns> {
-        match object {
-            Object::Table(table) => self.table_columns(table),
-            Object::View(view) => columns(&self.view(view)?),
-            Object::System(table) => Ok(table.columns.clone()),
-        }
     }
 }

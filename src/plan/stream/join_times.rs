@@ -43,7 +43,10 @@ pub fn interval(
     columns: &[(usize, usize)],
     is_inner: bool,
 ) -> Option<JoinTimes> {
-    let binder = Binder { schema: both, environment: Environment { zone: Tz::UTC, now: None } };
+    let binder = Binder {
+        schema: both,
+        environment: Environment { zone: Tz::UTC, now: None, dialect: rillway_udfs::Dialect::Flink },
+    };
     let operand = |expr| {
         let (base, shift) = as_shifted(expr, &binder);
         Some((columns[both.maybe_index_of_column(base.try_as_col()?)?], shift.clamp(-FAR, FAR)))

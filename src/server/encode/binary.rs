@@ -5,9 +5,10 @@ use arrow::datatypes::*;
 use bytes::BufMut;
 use chrono_tz::Tz;
 use rillway_udfs::Type;
+use rillway_udfs::postgres::Special;
+use rillway_udfs::postgres::output::{Cell, elements, primitive, text, timestamp, validity};
 
-use super::text::text;
-use super::{Cell, elements, primitive, scalar_types, timestamp, validity, with_length};
+use super::with_length;
 
 /// Postgres counts from the start of 2000.
 const EPOCH_DAYS: i32 = 10_957;
@@ -39,10 +40,17 @@ pub fn binary<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
         }
         Type::IntervalMonths => primitive::<IntervalYearMonthType>(array, |months, out| interval(0, months, out)),
         Type::IntervalMillis => primitive::<DurationMillisecondType>(array, |millis, out| interval(millis, 0, out)),
-        Type::Array(element) if let Some((wire_type, _)) = scalar_types(element) => {
-            list(array, element, wire_type.oid(), zone)
+        Type::Postgres(Special::Interval) => primitive::<IntervalMonthDayNanoType>(array, |value, out| {
+            out.put_i64(value.nanoseconds / 1000);
+            out.put_i32(value.days);
+            out.put_i32(value.months);
+        }),
+        Type::Postgres(Special::Oid) => primitive::<Int64Type>(array, |value, out| out.put_u32(value as u32)),
+        Type::Postgres(special) if let Some(plain) = special.plain().filter(|_| !of.is_jsonb()) => {
+            binary(array, &plain, zone)
         }
-        Type::Array(_) | Type::Map(..) | Type::Row(_) => {
+        Type::Array(element) if !of.is_jsonb() => list(array, element, element.oid(), zone),
+        Type::Array(_) | Type::Map(..) | Type::Row(_) | Type::Postgres(_) => {
             let json = text(array, of, zone);
             Box::new(move |row, out| {
                 out.push(JSONB_VERSION);

@@ -1,24 +1,17 @@
 //! Results in Postgres's types and forms.
 
 mod binary;
-mod json;
-mod text;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{ArrowPrimitiveType, DataType, TimeUnit};
+use arrow::array::RecordBatch;
 use bytes::{BufMut, BytesMut};
 use chrono_tz::Tz;
-use pgwire::api::Type as PgType;
 use pgwire::messages::PgWireBackendMessage;
 use pgwire::messages::data::{FieldDescription, RowDescription};
 use rillway_udfs::Type;
-pub use text::text;
+use rillway_udfs::postgres::output::{Cell, quote, text, validity};
 
 use crate::error::{Code, Result};
 use crate::plan::Columns;
-
-/// Appends the value in a row that is not NULL. A column's type is looked at once, when this is made.
-pub type Cell<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 
 const BINARY: i16 = 1;
 
@@ -29,35 +22,6 @@ pub enum Framing {
     Copy {
         csv: bool,
     },
-}
-
-/// The type on the wire, and the type of an array of them.
-fn scalar_types(of: &Type) -> Option<(PgType, PgType)> {
-    Some(match of {
-        Type::Boolean => (PgType::BOOL, PgType::BOOL_ARRAY),
-        Type::TinyInt | Type::SmallInt => (PgType::INT2, PgType::INT2_ARRAY),
-        Type::Int => (PgType::INT4, PgType::INT4_ARRAY),
-        Type::BigInt => (PgType::INT8, PgType::INT8_ARRAY),
-        Type::Float => (PgType::FLOAT4, PgType::FLOAT4_ARRAY),
-        Type::Double => (PgType::FLOAT8, PgType::FLOAT8_ARRAY),
-        Type::Decimal(..) => (PgType::NUMERIC, PgType::NUMERIC_ARRAY),
-        Type::Null | Type::Char(_) | Type::VarChar(_) => (PgType::TEXT, PgType::TEXT_ARRAY),
-        Type::Binary(_) | Type::VarBinary(_) => (PgType::BYTEA, PgType::BYTEA_ARRAY),
-        Type::Date => (PgType::DATE, PgType::DATE_ARRAY),
-        Type::Time(_) => (PgType::TIME, PgType::TIME_ARRAY),
-        Type::Timestamp(_) => (PgType::TIMESTAMP, PgType::TIMESTAMP_ARRAY),
-        Type::TimestampLtz(_) => (PgType::TIMESTAMPTZ, PgType::TIMESTAMPTZ_ARRAY),
-        Type::IntervalMonths | Type::IntervalMillis => (PgType::INTERVAL, PgType::INTERVAL_ARRAY),
-        Type::Array(_) | Type::Map(..) | Type::Row(_) => return None,
-    })
-}
-
-fn wire_type(of: &Type) -> PgType {
-    match of {
-        Type::Array(element) => scalar_types(element).map(|(_, array)| array),
-        other => scalar_types(other).map(|(scalar, _)| scalar),
-    }
-    .unwrap_or(PgType::JSONB)
 }
 
 fn format_code(formats: &[i16], column: usize) -> i16 {
@@ -74,19 +38,7 @@ pub fn width(columns: &Columns) -> Result<i16> {
 pub fn describe(columns: &Columns, formats: &[i16]) -> Result<PgWireBackendMessage> {
     width(columns)?;
     let field = |(index, (name, of)): (usize, &(String, Type))| {
-        let modifier = match of {
-            Type::Decimal(precision, scale) => (i32::from(*precision) << 16 | i32::from(*scale)) + 4,
-            _ => -1,
-        };
-        FieldDescription::new(
-            name.replace('\0', ""),
-            0,
-            0,
-            wire_type(of).oid(),
-            -1,
-            modifier,
-            format_code(formats, index),
-        )
+        FieldDescription::new(name.replace('\0', ""), 0, 0, of.oid(), -1, of.modifier(), format_code(formats, index))
     };
     Ok(PgWireBackendMessage::RowDescription(RowDescription::new(columns.iter().enumerate().map(field).collect())))
 }
@@ -164,46 +116,4 @@ fn csv_field(value: Option<&[u8]>, out: &mut Vec<u8>) {
         _ => out.extend_from_slice(value.unwrap_or_default()),
     }
     out.push(b',');
-}
-
-/// In double quotes, with `escape` before each byte that is among `special`.
-fn quote(value: &[u8], special: &[u8], escape: u8, out: &mut Vec<u8>) {
-    out.push(b'"');
-    for byte in value {
-        out.extend(special.contains(byte).then_some(escape).into_iter().chain([*byte]));
-    }
-    out.push(b'"');
-}
-
-fn primitive<'a, T: ArrowPrimitiveType>(array: &'a ArrayRef, write: impl Fn(T::Native, &mut Vec<u8>) + 'a) -> Cell<'a> {
-    let values = array.as_primitive::<T>().values();
-    Box::new(move |row, out| write(values[row], out))
-}
-
-/// A timestamp column in microseconds since 1970, which is all that Postgres holds.
-fn timestamp<'a>(array: &'a ArrayRef, write: impl Fn(i64, &mut Vec<u8>) + 'a) -> Cell<'a> {
-    use arrow::datatypes::{
-        TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType,
-    };
-    match array.data_type() {
-        DataType::Timestamp(TimeUnit::Second, _) => {
-            primitive::<TimestampSecondType>(array, move |value, out| write(value.saturating_mul(1_000_000), out))
-        }
-        DataType::Timestamp(TimeUnit::Millisecond, _) => {
-            primitive::<TimestampMillisecondType>(array, move |value, out| write(value.saturating_mul(1000), out))
-        }
-        DataType::Timestamp(TimeUnit::Microsecond, _) => primitive::<TimestampMicrosecondType>(array, write),
-        _ => primitive::<TimestampNanosecondType>(array, move |value, out| write(value.div_euclid(1000), out)),
-    }
-}
-
-/// The positions of a row's elements in an array's or a map's values.
-fn elements(offsets: &[i32], row: usize) -> std::ops::Range<usize> {
-    offsets[row] as usize..offsets[row + 1] as usize
-}
-
-/// Tells the rows that have a value. A column of the type NULL has none, though it has no mask.
-pub fn validity(array: &ArrayRef) -> impl Fn(usize) -> bool + use<> {
-    let nulls = array.logical_nulls();
-    move |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
 }

@@ -49,7 +49,10 @@ impl Table {
     }
 
     pub fn binder(&self) -> Binder<'_> {
-        Binder { schema: &self.schema, environment: Environment { zone: Tz::America__New_York, now: Some(0) } }
+        Binder {
+            schema: &self.schema,
+            environment: Environment { zone: Tz::America__New_York, now: Some(0), dialect: crate::Dialect::Flink },
+        }
     }
 
     pub fn bind(&self, sql: &str) -> Result<Expr> {

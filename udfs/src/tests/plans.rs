@@ -31,7 +31,10 @@ fn field_access_is_recognised() {
 #[test]
 fn the_clock_of_a_stream_is_not_folded() {
     let table = table();
-    let binder = Binder { environment: Environment { zone: chrono_tz::UTC, now: None }, ..table.binder() };
+    let binder = Binder {
+        environment: Environment { zone: chrono_tz::UTC, now: None, dialect: crate::Dialect::Flink },
+        ..table.binder()
+    };
     let now = binder.call("LOCALTIMESTAMP", vec![]).unwrap();
     assert!(now.is_volatile());
     assert_eq!(table.evaluate(&now).unwrap().null_count(), 0);

@@ -6,11 +6,12 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::*;
 use chrono::{DateTime, Offset};
 use chrono_tz::Tz;
-use rillway_udfs::Type;
-use rillway_udfs::text::{Fraction, write_date, write_decimal, write_time, write_timestamp};
 
 use super::json::json;
-use super::{Cell, elements, primitive, quote, scalar_types, timestamp, validity};
+use super::{Cell, elements, primitive, quote, timestamp, validity};
+use crate::text::{Fraction, write_date, write_decimal, write_time, write_timestamp};
+use crate::types::Type;
+use crate::value::MILLIS_PER_DAY;
 
 pub fn text<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
     match of {
@@ -46,12 +47,18 @@ pub fn text<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
         }),
         Type::Timestamp(_) => timestamp(array, |micros, out| moment(micros, None, b' ', out)),
         Type::TimestampLtz(_) => timestamp(array, move |micros, out| moment(micros, Some(zone), b' ', out)),
-        Type::IntervalMonths => primitive::<IntervalYearMonthType>(array, |months, out| {
-            integer(months, out);
-            out.extend_from_slice(b" mons");
+        Type::IntervalMonths => primitive::<IntervalYearMonthType>(array, |months, out| interval(months, 0, 0, out)),
+        Type::IntervalMillis => primitive::<DurationMillisecondType>(array, |millis, out| {
+            interval(0, millis / MILLIS_PER_DAY, millis % MILLIS_PER_DAY * 1000, out);
         }),
-        Type::IntervalMillis => primitive::<DurationMillisecondType>(array, duration),
-        Type::Array(element) if scalar_types(element).is_some() => list(array, element, zone),
+        Type::Postgres(special) => match special.plain() {
+            Some(Type::Array(element)) => vector(array, &element, zone),
+            Some(plain) => text(array, &plain, zone),
+            None => primitive::<IntervalMonthDayNanoType>(array, |value, out| {
+                interval(value.months, value.days.into(), value.nanoseconds / 1000, out);
+            }),
+        },
+        Type::Array(element) if !of.is_jsonb() => list(array, element, zone),
         Type::Array(_) | Type::Map(..) | Type::Row(_) => json(array, of, zone),
     }
 }
@@ -91,13 +98,52 @@ pub fn moment(micros: i64, zone: Option<Tz>, separator: u8, out: &mut Vec<u8>) {
     }
 }
 
-fn duration(millis: i64, out: &mut Vec<u8>) {
-    const DAY: i64 = 86_400_000;
-    if millis / DAY != 0 {
-        let _ = write!(out, "{} days ", millis / DAY);
+/// A part after a negative one shows its plus.
+fn interval(months: i32, days: i64, micros: i64, out: &mut Vec<u8>) {
+    let (start, mut follows_negative) = (out.len(), false);
+    for (count, unit) in [(i64::from(months / 12), "year"), (i64::from(months % 12), "mon"), (days, "day")] {
+        if count != 0 {
+            let (plus, plural) =
+                (if follows_negative && count > 0 { "+" } else { "" }, if count == 1 { "" } else { "s" });
+            let _ = write!(out, "{plus}{count} {unit}{plural} ");
+            follows_negative = count < 0;
+        }
     }
-    out.extend((millis < 0).then_some(b'-'));
-    write_time(out, (millis % DAY).abs() * 1_000_000, Fraction::Trimmed);
+    if micros == 0 && out.len() > start {
+        out.pop();
+        return;
+    }
+    let (sign, micros) = (
+        if micros < 0 {
+            "-"
+        } else if follows_negative {
+            "+"
+        } else {
+            ""
+        },
+        micros.unsigned_abs(),
+    );
+    let _ = write!(
+        out,
+        "{sign}{:02}:{:02}:{:02}",
+        micros / 3_600_000_000,
+        micros / 60_000_000 % 60,
+        micros / 1_000_000 % 60
+    );
+    if !micros.is_multiple_of(1_000_000) {
+        out.extend_from_slice(format!(".{:06}", micros % 1_000_000).trim_end_matches('0').as_bytes());
+    }
+}
+
+fn vector<'a>(array: &'a ArrayRef, element: &Type, zone: Tz) -> Cell<'a> {
+    let list = array.as_list::<i32>();
+    let cell = text(list.values(), element, zone);
+    Box::new(move |row, out| {
+        for (position, index) in elements(list.value_offsets(), row).enumerate() {
+            out.extend((position > 0).then_some(b' '));
+            cell(index, out);
+        }
+    })
 }
 
 fn list<'a>(array: &'a ArrayRef, element: &Type, zone: Tz) -> Cell<'a> {

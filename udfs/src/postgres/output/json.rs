@@ -2,12 +2,12 @@
 
 use arrow::array::{ArrayRef, AsArray};
 use chrono_tz::Tz;
-use rillway_udfs::Type;
-use rillway_udfs::map::Entries;
 
 use super::text::{moment, text};
 use super::{Cell, elements, timestamp, validity};
-use crate::format::write_json_string;
+use crate::map::Entries;
+use crate::text::json::write_string;
+use crate::types::Type;
 
 /// Unlike other cells, it also writes NULL.
 pub fn json<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
@@ -17,6 +17,7 @@ pub fn json<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
             Box::new(|row, out| out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }))
         }
         Type::TinyInt | Type::SmallInt | Type::Int | Type::BigInt | Type::Decimal(..) => text(array, of, zone),
+        _ if *of == Type::JSONB => text(array, of, zone),
         // NaN and the infinities are no JSON numbers.
         Type::Float | Type::Double => {
             quoted(text(array, of, zone), |number| !number.last().is_some_and(u8::is_ascii_digit))
@@ -42,7 +43,7 @@ pub fn json<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
         Type::Row(fields) => {
             let named = |((name, of), column): (&(String, Type), &'a ArrayRef)| {
                 let name = name.clone();
-                member(Box::new(move |_, out| write_json_string(out, name.as_bytes())), json(column, of, zone))
+                member(Box::new(move |_, out| write_string(out, name.as_bytes())), json(column, of, zone))
             };
             let members: Vec<_> = fields.iter().zip(array.as_struct().columns()).map(named).collect();
             Box::new(move |row, out| enclose(*b"{}", 0..members.len(), |field, out| members[field](row, out), out))
@@ -60,7 +61,7 @@ fn quoted<'a>(cell: Cell<'a>, needs_quotes: fn(&[u8]) -> bool) -> Cell<'a> {
         cell(row, out);
         if needs_quotes(&out[start..]) {
             let value = out.split_off(start);
-            write_json_string(out, &value);
+            write_string(out, &value);
         }
     })
 }

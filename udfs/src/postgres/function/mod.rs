@@ -1,0 +1,1 @@
+//! PostgreSQL's scalar functions and operators.
