@@ -86,7 +86,8 @@ impl<'a> Writer<'a> {
 
 fn values<'a>(of: &Type, array: &'a ArrayRef, options: &'a JsonOptions) -> WriteValue<'a> {
     match *of {
-        Type::Null => scalars(|out, _| out.extend_from_slice(b"null")),
+        // No table has a column of PostgreSQL's own types.
+        Type::Null | Type::Postgres(_) => scalars(|out, _| out.extend_from_slice(b"null")),
         Type::Boolean => {
             let array = array.as_boolean();
             scalars(|out, row| out.extend_from_slice(if array.value(row) { b"true" } else { b"false" }))

@@ -98,6 +98,13 @@ fn writer<'a>(value: Operand<'a>, of: &'a Type, zone: Tz) -> Writer<'a> {
             Box::new(move |row, out| write_interval(out, amount(row), of))
         }
         Type::Array(_) | Type::Map(..) | Type::Row(_) => nested_writer(value, of, zone),
+        Type::Postgres(_) => {
+            let cell = crate::postgres::output::text(value.array, of, zone);
+            Box::new(move |row, out| {
+                cell(value.index(row), out);
+                Ok(())
+            })
+        }
     }
 }
 
