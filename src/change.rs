@@ -53,6 +53,10 @@ impl Changes {
         Changes { rows, ops: None }
     }
 
+    pub fn deletes(rows: RecordBatch) -> Self {
+        Changes { ops: Some(vec![Op::Delete; rows.num_rows()]), rows }
+    }
+
     pub fn len(&self) -> usize {
         self.rows.num_rows()
     }

@@ -5,8 +5,9 @@
 //!                                      └──→ operator → state
 //! ```
 //!
-//! Imports point only to the right. `sql` (text to statements), `store` (files that last), `change`, `settings`,
-//! `options`, `drill` and `error` are under all of it, and the `rillway_udfs` crate has Flink's types and functions.
+//! Imports point only to the right. `sql` (text to statements), `store` (files that last), `view` (the rows of
+//! materialized views), `change`, `settings`, `options`, `drill` and `error` are under all of it, and the `rillway_udfs`
+//! crate has Flink's types and functions.
 //! `docs/architecture.md` tells how they work.
 //!
 //! ```
@@ -43,3 +44,4 @@ pub mod settings;
 pub mod sql;
 pub mod state;
 pub mod store;
+pub mod view;

@@ -18,6 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::sql::ast::{Ident, ObjectName};
 use crate::sql::{self, ObjectKind, ViewDefinition};
 use crate::store::Store;
+use crate::view::{MaterializedView, Views};
 
 const FILE: &str = "objects";
 const SYSTEM: &str = "sys";
@@ -27,6 +28,7 @@ pub enum Object {
     Table(Arc<Table>),
     /// Planned anew at each use, so it reads whatever its names mean by then.
     View(Arc<ViewDefinition>),
+    Materialized(Arc<MaterializedView>),
     System(SystemTable),
 }
 
@@ -49,6 +51,7 @@ impl Object {
         match self {
             Object::Table(_) | Object::System(_) => ObjectKind::Table,
             Object::View(_) => ObjectKind::View,
+            Object::Materialized(_) => ObjectKind::MaterializedView,
         }
     }
 }
@@ -68,22 +71,25 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub async fn open(store: &Store, system: Vec<(&'static str, SystemTable)>) -> Result<Catalog> {
+    pub async fn open(store: &Store, system: Vec<(&'static str, SystemTable)>, views: &Views) -> Result<Catalog> {
         let exists = store.list().await?.iter().any(|name| name == FILE);
         let stored: Vec<StoredObject> = if exists { store.read_json(FILE).await? } else { Vec::new() };
+        let catalog = Catalog::of(&stored, views)?;
+        let kept = |view: &Arc<MaterializedView>| (view.name.clone(), Object::Materialized(view.clone()));
+        catalog.permanent.write().extend(views.read().values().map(kept));
         Ok(Catalog {
             system: Arc::new(system),
             users: Users::open(store).await?,
             store: Arc::new(Some(store.clone()).into()),
-            ..Catalog::of(&stored)?
+            ..catalog
         })
     }
 
     /// One that holds just these, and stores nothing.
-    pub fn of(stored: &[StoredObject]) -> Result<Catalog> {
+    pub fn of(stored: &[StoredObject], views: &Views) -> Result<Catalog> {
         let catalog = Catalog::default();
         for object in stored {
-            catalog.objects(object.is_temporary).write().insert(object.name.clone(), object.revive()?);
+            catalog.objects(object.is_temporary).write().insert(object.name.clone(), object.revive(views)?);
         }
         Ok(catalog)
     }
@@ -141,10 +147,11 @@ impl Catalog {
         Ok(self.objects(temporary).read().contains_key(&local_name(name)?.value))
     }
 
-    /// An object of that name is an error, unless this `replaces` it.
+    /// An object of that name is an error, unless this `replaces` it and it has no job.
     pub async fn create(&self, name: &ObjectName, temporary: bool, object: Object, replaces: bool) -> Result<()> {
         let name = local_name(name)?;
-        self.change(temporary, |objects| match objects.insert(name.value.clone(), object).filter(|_| !replaces) {
+        let stays = |taken: &Object| !replaces || taken.kind() == ObjectKind::MaterializedView;
+        self.change(temporary, |objects| match objects.insert(name.value.clone(), object).filter(stays) {
             Some(taken) => {
                 let error =
                     Code::DuplicateTable.with(format!("{} \"{}\" already exists", taken.kind().noun(), name.value));
@@ -183,6 +190,12 @@ impl Catalog {
         .await
     }
 
+    /// Takes out a materialized view whose job is gone.
+    pub async fn forget(&self, view: &MaterializedView) {
+        let _no_other_change = self.store.lock().await;
+        self.permanent.write().retain(|_, object| !matches!(object, Object::Materialized(own) if own.job == view.job));
+    }
+
     /// A change shows only once it is stored, and one that fails leaves no trace.
     async fn change(&self, temporary: bool, edit: impl FnOnce(&mut ByName) -> Result<()>) -> Result<()> {
         let (store, current) = (self.store.clone().lock_owned().await, self.objects(temporary).clone());
@@ -191,8 +204,9 @@ impl Catalog {
         // In a task of its own, so that cancelling the statement cannot part the file from the memory.
         let commit = async move {
             if let Some(store) = store.as_ref().filter(|_| !temporary) {
-                let stored: Vec<_> =
-                    changed.iter().filter_map(|(name, object)| StoredObject::of(name, false, object)).collect();
+                let all = changed.iter().filter_map(|(name, object)| StoredObject::of(name, false, object));
+                // A materialized view is stored as its job.
+                let stored: Vec<_> = all.filter(|object| object.job.is_none()).collect();
                 store.write_json(FILE, &stored).await?;
             }
             *current.write() = changed;

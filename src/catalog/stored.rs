@@ -8,6 +8,7 @@ use super::{Object, Table};
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
 use crate::sql::{self, Statement, TableDefinition};
+use crate::view::{Views, dropped};
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredObject {
@@ -16,20 +17,27 @@ pub struct StoredObject {
     sql: String,
     /// A table's, which `ALTER TABLE` may have changed since.
     options: OptionMap,
+    /// Of a materialized view, which a job that reads it shares and does not copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
 }
 
 impl StoredObject {
     /// `None` for one of the server's own tables.
     pub fn of(name: &str, is_temporary: bool, object: &Object) -> Option<StoredObject> {
-        let (sql, options) = match object {
-            Object::Table(table) => (table.text.clone(), table.options.clone()),
-            Object::View(view) => (view.text.clone(), OptionMap::new()),
+        let (sql, options, job) = match object {
+            Object::Table(table) => (table.text.clone(), table.options.clone(), None),
+            Object::View(view) => (view.text.clone(), OptionMap::new(), None),
+            Object::Materialized(view) => (String::new(), OptionMap::new(), Some(view.job.clone())),
             Object::System(_) => return None,
         };
-        Some(StoredObject { name: name.to_owned(), is_temporary, sql, options })
+        Some(StoredObject { name: name.to_owned(), is_temporary, sql, options, job })
     }
 
-    pub fn revive(&self) -> Result<Object> {
+    pub fn revive(&self, views: &Views) -> Result<Object> {
+        if let Some(job) = &self.job {
+            return views.read().get(job).cloned().map(Object::Materialized).ok_or_else(|| dropped(&self.name));
+        }
         match sql::parse(&self.sql).map_err(|error| error.without_place())?.pop() {
             Some(Statement::CreateTable(create)) => Ok(Object::Table(Arc::new(Table::new(TableDefinition {
                 options: self.options.clone(),

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::options::Options;
 
 #[derive(Debug)]
-struct Blackhole;
+pub struct Blackhole;
 
 pub fn create(_: &Layout, _: &Options) -> Result<Arc<dyn Connector>> {
     Ok(Arc::new(Blackhole))

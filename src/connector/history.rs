@@ -79,4 +79,8 @@ impl Reader for HistoryReader {
     fn is_caught_up(&self, split: usize) -> bool {
         self.inner.is_caught_up(split)
     }
+
+    fn has_read_past(&self) -> bool {
+        self.inner.has_read_past()
+    }
 }

@@ -8,17 +8,20 @@ mod print;
 mod sink;
 mod source;
 mod values;
+mod view;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use blackhole::Blackhole;
 pub use counters::{Counters, Counts, Rejection, Rejections};
 pub use history::{History, IS_GONE};
 use rillway_udfs::Type;
 pub use sink::*;
 pub use source::*;
 pub use values::ValuesSource;
+pub use view::ViewSource;
 
 use crate::error::{Code, Error, Result};
 use crate::options::{OptionMap, Options};

@@ -57,6 +57,12 @@ pub trait Source: Debug + Send + Sync {
         Ok(splits.iter().map(|split| split.end - split.next).collect())
     }
 
+    /// Whether all that `splits` count as read would be there again after a crash. A job's checkpoint waits for that.
+    /// It does not wait on the network.
+    fn is_lasting(&self, _splits: &[Split]) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Lets other tools see how far a job has come.
     fn bookmark(&self) -> Result<Option<Box<dyn Bookmark>>> {
         Ok(None)
@@ -159,6 +165,11 @@ pub trait Reader: Send {
 
     /// Whether the split is known to have nothing more for now.
     fn is_caught_up(&self, _split: usize) -> bool {
+        false
+    }
+
+    /// Whether it has read all that was there when it was opened. One that is finished need not say so.
+    fn has_read_past(&self) -> bool {
         false
     }
 }

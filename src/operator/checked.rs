@@ -1,5 +1,7 @@
 //! Wraps every operator, and in debug builds holds its output to what the planner said of it.
 
+use std::sync::Arc;
+
 use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 
@@ -7,6 +9,7 @@ use super::{Close, Operator, Output};
 use crate::change::{Changes, Op};
 use crate::error::Result;
 use crate::state::StateBatch;
+use crate::view::Contents;
 
 pub struct Checked {
     pub inner: Box<dyn Operator>,
@@ -59,5 +62,9 @@ impl Operator for Checked {
 
     fn restore(&mut self, table: usize, columns: &[ArrayRef]) -> Result<()> {
         self.inner.restore(table, columns)
+    }
+
+    fn contents(&self) -> Option<Arc<Contents>> {
+        self.inner.contents()
     }
 }

@@ -5,12 +5,15 @@
 //! times the state, a snapshot replaces it. So a checkpoint costs about as much as its input, and a restore at most
 //! several times the state.
 
+use std::sync::Arc;
+
 use arrow::compute::take_arrays;
 
 use super::{Close, Operator, Output};
 use crate::change::Changes;
 use crate::error::Result;
 use crate::state::{END, Record, StateBatch, Time, key_group};
+use crate::view::Contents;
 
 /// How many rows may be stored for each that the state has.
 const SLACK: usize = 4;
@@ -151,5 +154,9 @@ impl Operator for Journal {
 
     fn snapshot(&self) -> Result<Vec<StateBatch>> {
         self.operator.snapshot()
+    }
+
+    fn contents(&self) -> Option<Arc<Contents>> {
+        self.operator.contents()
     }
 }

@@ -9,6 +9,7 @@ mod expiring;
 mod filter;
 mod join;
 mod journal;
+mod keep;
 mod limit;
 mod materialize;
 mod over;
@@ -25,6 +26,8 @@ mod unnest;
 mod upsert;
 mod window;
 
+use std::sync::Arc;
+
 pub use aggregate::{Aggregate, AggregateCall, AggregateKind};
 use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
@@ -36,6 +39,7 @@ pub use expiring::{Deadline, Expiring, Keyed, Lifetime};
 pub use filter::Filter;
 pub use join::{Alone, Condition, Join, JoinInput, JoinSpec, JoinTimes};
 pub use journal::{Delta, Journal};
+pub use keep::{Keep, Mirror};
 pub use limit::Limit;
 pub use materialize::Materialize;
 pub use over::{Frame, OverCall, Revise, Running, Shift, Stage, StageKind};
@@ -55,6 +59,7 @@ pub use window::{Assign, Bounds, Sessions, Shape};
 use crate::change::{BATCH_ROWS, Changes, Op, batch};
 use crate::error::{Code, Result};
 use crate::state::{RowCodec, StateBatch, Time};
+use crate::view::Contents;
 
 pub type Output = Vec<Changes>;
 
@@ -102,6 +107,11 @@ pub trait Operator: Send {
     /// Takes back rows of the state table number `table`, before any input.
     fn restore(&mut self, _table: usize, _columns: &[ArrayRef]) -> Result<()> {
         Err(Code::Internal.with("state was restored into an operator that keeps none"))
+    }
+
+    /// If it keeps a materialized view: its rows, which other threads may read.
+    fn contents(&self) -> Option<Arc<Contents>> {
+        None
     }
 }
 

@@ -17,6 +17,7 @@ mod stream;
 mod subquery;
 #[cfg(test)]
 mod tests;
+mod view;
 mod wanted;
 
 use std::collections::BTreeMap;
@@ -34,8 +35,9 @@ use parking_lot::Mutex;
 use provider::Provider;
 use rillway_udfs::{Environment, Type};
 pub use stream::{Node, Read, Routing, Watermark, Work};
+pub use view::Lookup;
 
-use crate::catalog::{Catalog, Found, StoredObject};
+use crate::catalog::{Catalog, Found, Object, StoredObject};
 use crate::change::BATCH_ROWS;
 use crate::connector::cannot_end;
 use crate::error::{Code, Error, Result};
@@ -70,6 +72,7 @@ pub type Columns = Vec<(String, Type)>;
 pub enum Plan {
     Ending(Box<EndingPlan>),
     Streaming(Box<Node>),
+    Lookup(Lookup),
 }
 
 pub struct SelectPlan {
@@ -88,6 +91,9 @@ pub struct Planner {
     parameters: Arc<[crate::sql::Parameter]>,
     /// What the statement has seen of `pg_catalog`.
     scope: Arc<pg_catalog::Scope>,
+    pins: Arc<view::Pins>,
+    /// Whether the plan's state outlives a restart.
+    is_for_job: bool,
     /// How many views the text being planned is inside.
     view_depth: usize,
     /// How many tables and views the statement has named so far.
@@ -105,6 +111,8 @@ impl Planner {
             environment,
             parameters: Arc::default(),
             scope: Arc::default(),
+            pins: Arc::default(),
+            is_for_job: false,
             view_depth: 0,
             relations: Arc::default(),
             used: Arc::default(),
@@ -113,7 +121,7 @@ impl Planner {
 
     /// The same planner, with its limits renewed.
     pub fn for_next_statement(&self) -> Planner {
-        Planner { relations: Arc::default(), ..self.clone() }
+        Planner { relations: Arc::default(), pins: Arc::default(), ..self.clone() }
     }
 
     fn find(&self, name: &ObjectName) -> Result<Found> {
@@ -129,6 +137,13 @@ impl Planner {
         all.ok_or_else(|| {
             Code::InvalidQuery.with("a job cannot read the tables in sys").hint("an INSERT in batch mode can")
         })
+    }
+
+    /// Whether planning `object` comes to the object called `name`.
+    pub fn reads(&self, object: &Object, name: &str) -> bool {
+        let planner = Planner { used: Arc::default(), ..self.for_next_statement() };
+        let _ = planner.describe(object);
+        planner.used.lock().contains_key(name)
     }
 
     /// The same planner, with the clock stopped, as it is for a query that ends.
@@ -150,6 +165,9 @@ impl Planner {
             return follow(true);
         }
         let (logical, shown) = self.ending_query(select)?;
+        if let Some(lookup) = Lookup::of(&logical) {
+            return Ok(SelectPlan { columns: shown, plan: Plan::Lookup(lookup), is_changelog: false });
+        }
         match check_has_past(&logical) {
             Ok(()) => Ok(SelectPlan { columns: shown, plan: self.ending(&logical, false)?, is_changelog: false }),
             // With no past to read, a LIMIT waits for its rows.
@@ -170,7 +188,7 @@ impl Planner {
     }
 
     pub fn streaming_insert(&self, insert: &Insert) -> Result<(Node, Target)> {
-        let (logical, target) = self.bind_insert(insert)?;
+        let (logical, target) = Planner { is_for_job: true, ..self.clone() }.bind_insert(insert)?;
         Ok((stream::finish(stream::feed(self.streaming(&logical)?, &target)?, self.settings.state_ttl)?, target))
     }
 
@@ -203,6 +221,7 @@ impl Plan {
         match self {
             Plan::Ending(plan) => plan.logical.display_indent().to_string().lines().map(String::from).collect(),
             Plan::Streaming(node) => node.explain(),
+            Plan::Lookup(lookup) => vec![lookup.explain()],
         }
     }
 }

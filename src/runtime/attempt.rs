@@ -13,6 +13,7 @@ use crate::connector::{ExactlyOnce, ReadContext, Writers};
 use crate::error::{Code, Result};
 use crate::plan::Target;
 use crate::store::Store;
+use crate::view::Contents;
 
 /// How the attempt is asked to end, once it is.
 pub type Wishes = watch::Receiver<Option<Ending>>;
@@ -30,6 +31,8 @@ pub struct Attempt {
     pub status: Arc<Status>,
     assignments: Vec<Assignment>,
     coordinator: Option<Coordinator>,
+    /// Of the pipeline's view.
+    contents: Option<Arc<Contents>>,
 }
 
 pub struct Outcome {
@@ -61,6 +64,7 @@ impl Attempt {
         let ((mut assignments, sinks), journals) =
             tokio::try_join!(open, checkpoint::restore(&start, &files, &pipeline))?;
 
+        let contents = pipeline.view.as_ref().map(|_| checkpoint::view_contents(&journals, &start)).transpose()?;
         let mut start = start;
         start.sources.iter_mut().for_each(|source| source.splits.clear());
         status.counters.set(start.counts);
@@ -78,7 +82,7 @@ impl Attempt {
             }
             None => None,
         };
-        Ok(Attempt { pipeline, status, assignments, coordinator })
+        Ok(Attempt { pipeline, status, assignments, coordinator, contents })
     }
 
     /// Where its checkpoints go, and the one that it starts from.
@@ -88,7 +92,7 @@ impl Attempt {
 
     /// It ends as `at_end` when its input does. Dropping the future stops everything where it is.
     pub async fn run(self, mut wishes: Wishes, at_end: Ending) -> Result<Outcome> {
-        let Attempt { pipeline, status, assignments, coordinator } = self;
+        let Attempt { pipeline, status, assignments, coordinator, contents } = self;
         let control = Arc::new(Control::new(pipeline.reads().len(), pipeline.workers, at_end));
         coordinator
             .as_ref()
@@ -97,12 +101,26 @@ impl Attempt {
             .into_iter()
             .for_each(|ending| control.finish(ending));
         let execution = Execution::start(&pipeline, assignments, &control, &status)?;
+        let show = |is_final| {
+            if let Some((view, contents)) = pipeline.view.as_ref().zip(contents.clone()) {
+                view.show(contents, is_final);
+            }
+        };
         let work = async {
             let checkpoint = match coordinator {
-                Some(coordinator) => Some(coordinator.run(&pipeline, &control).await?),
+                Some(coordinator) => Some(coordinator.run(&pipeline, &control, contents.as_deref()).await?),
                 None => None,
             };
-            Ok(Outcome { ending: execution.join().await?, checkpoint })
+            let ending = execution.join().await?;
+            if ending == Ending::Complete {
+                show(true);
+            }
+            Ok(Outcome { ending, checkpoint })
+        };
+        let catch_up = async {
+            control.caught_up.notified().await;
+            show(false);
+            std::future::pending().await
         };
         let obey = async {
             let wish = wishes.wait_for(Option::is_some).await.ok().and_then(|wish| *wish);
@@ -112,6 +130,7 @@ impl Attempt {
         tokio::select! {
             outcome = work => outcome,
             never = obey => never,
+            never = catch_up => never,
         }
     }
 }

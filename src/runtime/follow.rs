@@ -17,7 +17,7 @@ use crate::plan::{Node, Target};
 pub async fn follow(plan: Node, workers: usize) -> Result<(BoxStream<'static, Result<Changes>>, Arc<Counters>)> {
     let (sender, mut receiver) = mpsc::channel(2);
     let outputs = Arc::new([(plan, Target::unchecked("the client", Arc::new(Client(sender))))]);
-    let pipeline = Pipeline { outputs, workers, checkpoint_interval: None, is_job: false };
+    let pipeline = Pipeline { outputs, workers, checkpoint_interval: None, is_job: false, view: None };
     let status = Arc::new(Status::default());
     let attempt = Attempt::prepare(pipeline, rehearsal::folder().await?, Origin::Fresh, status.clone()).await?;
     let run = Task::spawn(async move { rehearsal::run(attempt, watch::channel(None).1).await });

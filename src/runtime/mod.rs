@@ -18,7 +18,7 @@ use std::task::{Context, Poll};
 pub use ending::{read_ending, write_ending};
 pub use follow::follow;
 use futures::FutureExt;
-pub use job::{Definition, Job, Jobs, NewJob, Phase, Stop};
+pub use job::{Definition, Job, Jobs, NewJob, Phase, Stop, new_job_id};
 pub use pipeline::Pipeline;
 use tokio::task::JoinHandle;
 

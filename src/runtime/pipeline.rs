@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::connector::Source;
 use crate::plan::{Node, Read, Target};
 use crate::state::Clock;
+use crate::view::MaterializedView;
 
 #[derive(Clone)]
 pub struct Pipeline {
@@ -15,6 +16,8 @@ pub struct Pipeline {
     pub checkpoint_interval: Option<Duration>,
     /// A `SELECT` leaves no trace in Kafka: it commits no offsets, and writes no dead letters.
     pub is_job: bool,
+    /// The materialized view that its last operator keeps.
+    pub view: Option<Arc<MaterializedView>>,
 }
 
 impl Pipeline {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Session;
 use crate::catalog::{Object, StoredObject, Table, local_name};
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
-use crate::runtime::Phase;
+use crate::runtime::{Job, Phase};
 use crate::sql::ast::ObjectName;
 use crate::sql::{Create, ObjectKind, OptionChange, TableDefinition};
 
@@ -68,7 +68,9 @@ impl Session {
 
     pub(super) async fn drop(&self, kind: ObjectKind, name: &ObjectName, temporary: bool) -> Result<()> {
         // Other sessions may have temporary objects of the same name.
-        if let Some(found) = self.catalog.get(name).ok().filter(|found| found.is_temporary == temporary) {
+        if let Some(found) =
+            self.catalog.get(name).ok().filter(|found| found.is_temporary == temporary && found.object.kind() == kind)
+        {
             let own = StoredObject::of(&found.name, temporary, &found.object);
             let is_it = |used: &StoredObject| {
                 if temporary { own.as_ref() == Some(used) } else { !used.is_temporary && used.name == found.name }
@@ -76,15 +78,18 @@ impl Session {
             let mut running =
                 self.jobs.list().into_iter().filter(|job| matches!(job.phase(), Phase::Running | Phase::Restarting));
             if let Some(job) = running.find(|job| job.definition().objects.iter().any(is_it)) {
-                let message = format!(
-                    "cannot drop {} \"{}\", since job {} uses it",
-                    found.object.kind().noun(),
-                    found.name,
-                    job.id
-                );
-                return Err(Code::InUse.with(message).hint(format!("stop it first: STOP JOB '{}'", job.id)));
+                return Err(in_use(found.object.kind(), &found.name, &job));
             }
         }
         self.catalog.remove(name, temporary, kind).await
     }
+}
+
+/// The error for dropping what `job` uses.
+pub fn in_use(kind: ObjectKind, name: &str, job: &Job) -> Error {
+    let (user, hint) = match job.view() {
+        Some(view) => (format!("materialized view \"{}\"", view.name), "drop that first".to_owned()),
+        None => (format!("job {}", job.id), format!("stop it first: STOP JOB '{}'", job.id)),
+    };
+    Code::InUse.with(format!("cannot drop {} \"{name}\", since {user} uses it", kind.noun())).hint(hint)
 }

@@ -8,7 +8,7 @@ use super::notices::Losses;
 use super::{JOB_ID, Outcome, Rows, Session, rerun};
 use crate::error::{Code, Result};
 use crate::plan::Plan;
-use crate::runtime::{self, Definition, Job, NewJob, blocking};
+use crate::runtime::{self, Definition, Job, NewJob, blocking, new_job_id};
 use crate::settings::{PARALLELISM, RuntimeMode};
 use crate::sql::{Insert, Statement};
 
@@ -57,7 +57,9 @@ impl Session {
         }
         let (catalog, settings, script_key) =
             (self.catalog.clone(), self.settings.clone(), self.rerun.as_ref().map(|_| rerun::key(&inserts)));
+        let queries = inserts.iter().map(|insert| insert.query.clone()).collect();
         let (definition, pipeline) = blocking(move || Definition::of(&inserts, &catalog, &settings)).await?;
+        self.tell_of_dialect(queries).await?;
         let targets: Vec<_> = pipeline.outputs.iter().map(|(_, target)| target.name.as_str()).collect();
         let name = self.settings.job_name.clone().unwrap_or_else(|| format!("insert-into_{}", targets.join(",")));
         let job = match self.rerun.as_mut().zip(script_key.as_ref()).and_then(|(rerun, key)| rerun.claim(key, &name)) {
@@ -68,6 +70,7 @@ impl Session {
             Some(job) => job.resume(definition, Some(name).zip(script_key)).await.map(|()| job)?,
             None => {
                 self.start(NewJob {
+                    id: new_job_id(),
                     name,
                     script_key,
                     definition,
@@ -109,6 +112,10 @@ impl Session {
 
     pub(super) async fn stop_job(&self, id: &str, savepoint: bool, drain: bool) -> Result<Outcome> {
         let job = self.jobs.get(id)?;
+        if let Some(view) = job.view() {
+            let error = Code::InUse.with(format!("job {id} keeps the materialized view \"{}\"", view.name));
+            return Err(error.hint("DROP MATERIALIZED VIEW stops it"));
+        }
         if job.phase().is_over() && !savepoint {
             self.skipping(&format!("job {id} is already {}", job.state()));
         }

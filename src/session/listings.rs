@@ -17,6 +17,15 @@ impl Session {
         match listing {
             Listing::Tables => Rows::of_text(&["table name"], names(None)),
             Listing::Views => Rows::of_text(&["view name"], names(Some(ObjectKind::View))),
+            Listing::MaterializedViews => {
+                Rows::of_text(&["materialized view name"], names(Some(ObjectKind::MaterializedView)))
+            }
+            Listing::Definition(name) => match self.catalog.get(name)?.object {
+                Object::Materialized(view) => {
+                    Rows::of_text(&["result"], [vec![Some(view.definition.view.text.clone())]])
+                }
+                _ => Err(Code::WrongObjectType.with(format!("{name} is not a materialized view"))),
+            },
             Listing::SystemTables => {
                 Rows::of_text(&["table name"], self.catalog.system_names().map(|name| vec![Some(name.to_owned())]))
             }
@@ -37,6 +46,7 @@ impl Session {
         let rows = columns.into_iter().enumerate().map(|(index, (name, of))| {
             let declared = match &object {
                 Object::Table(table) => declaration(table, &table.columns[index]),
+                Object::Materialized(view) => [Some(true.to_string()), key_of(&view.key_names(), &name), None, None],
                 Object::View(_) | Object::System(_) => [Some(true.to_string()), None, None, None],
             };
             [Some(name), Some(of.to_string())].into_iter().chain(declared).collect()
@@ -64,8 +74,7 @@ impl Session {
 
 /// Whether a column takes NULL, and its key, extras and watermark.
 fn declaration(table: &Table, column: &ColumnDefinition) -> [Option<String>; 4] {
-    let key: Vec<_> =
-        table.layout.primary_key.iter().flatten().map(|at| table.layout.columns[*at].0.as_str()).collect();
+    let key: Vec<_> = table.layout.primary_key.iter().flatten().map(|at| table.layout.columns[*at].0.clone()).collect();
     let name = column.name.value.as_str();
     let extras = match &column.kind {
         ColumnKind::Physical(_) => None,
@@ -77,8 +86,12 @@ fn declaration(table: &Table, column: &ColumnDefinition) -> [Option<String>; 4] 
     let watermark = table.watermark.as_ref().filter(|watermark| watermark.column.value.eq_ignore_ascii_case(name));
     [
         Some((!column.not_null).to_string()),
-        key.contains(&name).then(|| format!("PRI({})", key.join(", "))),
+        key_of(&key, name),
         extras,
         watermark.map(|watermark| watermark.expr.text.clone()),
     ]
+}
+
+fn key_of(key: &[String], column: &str) -> Option<String> {
+    key.iter().any(|name| name == column).then(|| format!("PRI({})", key.join(", ")))
 }

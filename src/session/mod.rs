@@ -1,5 +1,6 @@
 //! Executes statements for one user, whether they come over a connection or from a script.
 
+mod brief;
 mod ddl;
 mod jobs;
 mod listings;
@@ -8,7 +9,9 @@ mod parameters;
 mod rerun;
 mod rows;
 mod system;
+mod views;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -19,11 +22,12 @@ use rerun::Rerun;
 pub use rows::Rows;
 
 use crate::catalog::{Catalog, Object};
-use crate::error::{Code, Result};
-use crate::plan::{Columns, Plan, Planner};
+use crate::error::{Code, Error, Result};
+use crate::plan::{Columns, Plan, Planner, SelectPlan};
 use crate::runtime::{self, Jobs, blocking};
 use crate::settings::{RuntimeMode, Settings};
-use crate::sql::{Select, Statement};
+use crate::sql::ast::Query;
+use crate::sql::{ObjectKind, Select, Statement};
 use crate::store::DataDir;
 
 const JOB_ID: &str = "job id";
@@ -40,7 +44,7 @@ impl Engine {
     pub async fn open(dir: DataDir) -> Result<Engine> {
         let dir = Arc::new(dir);
         let jobs = Jobs::open(&dir).await?;
-        Ok(Engine { catalog: Catalog::open(&dir.catalog, system::tables(&jobs)).await?, jobs })
+        Ok(Engine { catalog: Catalog::open(&dir.catalog, system::tables(&jobs), &jobs.views).await?, jobs })
     }
 
     pub fn session(&self, mode: RuntimeMode) -> Session {
@@ -87,6 +91,10 @@ impl Session {
         if self.is_in_set() {
             return self.continue_set(statement).await;
         }
+        // A script's jobs are resumed at its end, but what it reads must run before that.
+        if self.rerun.is_some() && matches!(statement, Statement::Select(_) | Statement::Insert(_)) {
+            self.jobs.resume(|job| job.view().is_some()).await?;
+        }
         let tag = match statement {
             Statement::Select(select) => return self.select(select).await.map(Outcome::Rows),
             Statement::Insert(inserts) => return self.insert(inserts).await,
@@ -100,8 +108,16 @@ impl Session {
             Statement::Show(listing) => return self.show(&listing).map(Outcome::Rows),
             Statement::CreateTable(create) => self.create(create, Self::table).await.map(|()| "CREATE TABLE")?,
             Statement::CreateView(create) => {
-                self.create(create, |_, view| Ok(Object::View(Arc::new(view)))).await.map(|()| "CREATE VIEW")?
+                let query = create.definition.query.clone();
+                self.create(create, |_, view| Ok(Object::View(Arc::new(view)))).await?;
+                self.tell_of_dialect(vec![query]).await.map(|()| "CREATE VIEW")?
             }
+            Statement::CreateMaterializedView(create) => {
+                self.create_materialized(create).await.map(|()| "CREATE MATERIALIZED VIEW")?
+            }
+            Statement::Drop { kind: ObjectKind::MaterializedView, name, if_exists, .. } => self
+                .unless_missing(if_exists, self.drop_materialized(&name).await)
+                .map(|()| "DROP MATERIALIZED VIEW")?,
             Statement::AlterTable { name, if_exists, change } => {
                 self.unless_missing(if_exists, self.alter(&name, change).await).map(|()| "ALTER TABLE")?
             }
@@ -136,9 +152,7 @@ impl Session {
         Ok(match statement.clone() {
             _ if starts_job => Some(Rows::of_text(&[JOB_ID], [])?.columns),
             _ if self.is_in_set() => None,
-            Statement::Select(select) => {
-                Some(rows::result_columns(&self.plan(move |planner| planner.select(&select)).await?))
-            }
+            Statement::Select(select) => Some(rows::result_columns(&self.plan_select(select).await?)),
             Statement::StopJob { savepoint: true, .. } => Some(Rows::of_text(&[SAVEPOINT_PATH], [])?.columns),
             listing @ (Statement::Explain(_) | Statement::Describe(_) | Statement::Show(_)) => {
                 match self.execute(listing).await? {
@@ -179,17 +193,34 @@ impl Session {
         blocking(move || plan(planner)).await
     }
 
+    /// A query that is surely quick to plan is planned on this thread, since handing it over would cost more.
+    async fn plan_select(&self, select: Select) -> Result<SelectPlan> {
+        if !brief::is_brief(&select.query, &self.catalog) {
+            return self.plan(move |planner| planner.select(&select)).await;
+        }
+        let plan = AssertUnwindSafe(|| Planner::new(&self.catalog, &self.settings).select(&select));
+        catch_unwind(plan).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+    }
+
+    /// For the queries of a new view or job, which mean Flink whatever this session's own do.
+    async fn tell_of_dialect(&self, queries: Vec<Box<Query>>) -> Result<()> {
+        let find =
+            move |planner: Planner| Ok(Vec::from_iter(queries.iter().flat_map(|own| planner.dialect_notice(own))));
+        self.plan(find).await.map(|notices| self.notices.extend(notices))
+    }
+
     fn skipping(&self, why: &str) {
         self.notices.extend([format!("{why}, skipping")]);
     }
 
     pub async fn select(&self, select: Select) -> Result<Rows> {
-        let planned = self.plan(move |planner| planner.select(&select)).await?;
+        let planned = self.plan_select(select).await?;
         let (columns, is_changelog) = (rows::result_columns(&planned), planned.is_changelog);
         let batches = match planned.plan {
             Plan::Ending(plan) => {
                 Losses::new(&plan.context.counters, &self.notices).tell_after(runtime::read_ending(&plan).await?)
             }
+            Plan::Lookup(lookup) => futures::stream::iter(lookup.read().await?).map(Ok).boxed(),
             Plan::Streaming(plan) => {
                 let (changes, counters) = runtime::follow(*plan, self.settings.parallelism).await?;
                 let batches = changes.map(move |changes| rows::shown(changes?, is_changelog)).boxed();

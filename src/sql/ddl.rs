@@ -99,7 +99,7 @@ fn table_element(parser: &mut Parser, table: &mut TableDefinition) -> Result<()>
 }
 
 /// Reads a primary key, if one comes next: of `column`, or else with its own list of columns.
-fn primary_key(parser: &mut Parser, table: &mut TableDefinition, column: Option<&Ident>) -> Result<bool> {
+pub fn primary_key(parser: &mut Parser, table: &mut TableDefinition, column: Option<&Ident>) -> Result<bool> {
     let start = parser.place();
     if parser.take_words("CONSTRAINT") {
         parser.parse_identifier()?;
@@ -136,6 +136,6 @@ fn expression(parser: &mut Parser) -> Result<Expression> {
     Ok(Expression { tree, text })
 }
 
-fn comment(parser: &mut Parser) -> Result<Option<String>> {
+pub fn comment(parser: &mut Parser) -> Result<Option<String>> {
     Ok(parser.take_words("COMMENT").then(|| parser.quoted_text()).transpose()?)
 }

@@ -6,6 +6,7 @@ mod ddl;
 mod dialect;
 mod digest;
 mod hints;
+mod materialized;
 mod parameter;
 mod parser;
 pub mod postgres;

@@ -9,7 +9,7 @@ use super::hints::Hints;
 use super::script::Script;
 use super::statement::{Create, Insert, Listing, ObjectKind, Select, Statement};
 use super::tokens::{MAX_NESTING, emit_changes, is_word, tokenize};
-use super::{ddl, place, postgres, setting};
+use super::{ddl, materialized, place, postgres, setting};
 use crate::error::{Code, Error, Place, Result};
 
 /// Flink's other statements.
@@ -28,7 +28,8 @@ const NOT_BUILT: [&str; 12] = [
     "INSERT OVERWRITE",
 ];
 const OTHER_OBJECTS: [&str; 7] =
-    ["DATABASE", "CATALOG", "FUNCTION", "SYSTEM FUNCTION", "MATERIALIZED", "MODEL", "OR REPLACE"];
+    ["DATABASE", "CATALOG", "FUNCTION", "SYSTEM FUNCTION", "OR ALTER", "MODEL", "OR REPLACE"];
+const MATERIALIZED: [&str; 2] = ["MATERIALIZED VIEW", "MATERIALIZED TABLE"];
 const OTHER_LISTINGS: [&str; 10] = [
     "CREATE",
     "DATABASES",
@@ -130,6 +131,12 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
     if parser.take_words("ALTER TABLE") {
         return ddl::alter_table(parser);
     }
+    parser
+        .refuse(&["ALTER MATERIALIZED VIEW", "ALTER MATERIALIZED TABLE"], "")
+        .map_err(|error| error.hint("drop it, and create it again"))?;
+    parser
+        .refuse(&["REFRESH MATERIALIZED VIEW"], "")
+        .map_err(|error| error.hint("a materialized view is kept up to date by its job"))?;
     parser.refuse(&NOT_BUILT, "")?;
     let first = parser.next_token();
     Ok(match first.to_string().to_uppercase().as_str() {
@@ -140,7 +147,10 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
         "DROP" => {
             let (temporary, kind) = object_kind(parser, "DROP ")?;
             let if_exists = parser.take_words("IF EXISTS");
-            Statement::Drop { kind, name: parser.parse_object_name(false)?, temporary, if_exists }
+            let name = parser.parse_object_name(false)?;
+            parser.refuse(&["CASCADE"], "DROP ... ")?;
+            parser.take_words("RESTRICT");
+            Statement::Drop { kind, name, temporary, if_exists }
         }
         "DESCRIBE" | "DESC" => Statement::Describe(parser.parse_object_name(false)?),
         "EXPLAIN" => {
@@ -255,7 +265,12 @@ fn create(parser: &mut Parser, hints: &mut Hints, text: impl FnOnce(&Parser) -> 
             definition.text = text(parser);
             Statement::CreateTable(Create { name, temporary, if_not_exists, definition })
         }
-        ObjectKind::View | ObjectKind::MaterializedView => {
+        ObjectKind::MaterializedView => {
+            let mut definition = materialized::definition(parser, hints)?;
+            definition.view.text = text(parser);
+            Statement::CreateMaterializedView(Create { name, temporary, if_not_exists, definition })
+        }
+        ObjectKind::View => {
             let mut definition = ddl::view(parser, hints)?;
             definition.text = text(parser);
             Statement::CreateView(Create { name, temporary, if_not_exists, definition })
@@ -266,6 +281,12 @@ fn create(parser: &mut Parser, hints: &mut Hints, text: impl FnOnce(&Parser) -> 
 fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
     let temporary = parser.take_words("TEMPORARY");
     parser.refuse(&OTHER_OBJECTS, verb)?;
+    if temporary {
+        parser.refuse(&MATERIALIZED, "a TEMPORARY ")?;
+    }
+    if MATERIALIZED.iter().any(|kind| parser.take_words(kind)) {
+        return Ok((false, ObjectKind::MaterializedView));
+    }
     if parser.take_words("VIEW") {
         return Ok((temporary, ObjectKind::View));
     }
@@ -274,12 +295,21 @@ fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
 }
 
 fn listing(parser: &mut Parser) -> Result<Listing> {
+    if MATERIALIZED.iter().any(|kind| parser.take_words(&format!("CREATE {kind}"))) {
+        return Ok(Listing::Definition(parser.parse_object_name(false)?));
+    }
     parser.refuse(&OTHER_LISTINGS, "SHOW ")?;
     if parser.take_words("TABLES FROM sys") || parser.take_words("TABLES IN sys") {
         return Ok(Listing::SystemTables);
     }
-    let listings =
-        [("TABLES", Listing::Tables), ("VIEWS", Listing::Views), ("JOBS", Listing::Jobs), ("ALL", Listing::Settings)];
+    let listings = [
+        ("TABLES", Listing::Tables),
+        ("VIEWS", Listing::Views),
+        ("MATERIALIZED VIEWS", Listing::MaterializedViews),
+        ("MATERIALIZED TABLES", Listing::MaterializedViews),
+        ("JOBS", Listing::Jobs),
+        ("ALL", Listing::Settings),
+    ];
     match listings.into_iter().find(|(word, _)| parser.take_words(word)) {
         Some((_, listing)) => parser.refuse(&["FROM", "IN", "LIKE", "NOT LIKE"], "SHOW ... ").map(|()| listing),
         None => Ok(Listing::Setting(setting::key(parser)?)),

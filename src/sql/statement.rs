@@ -19,6 +19,7 @@ pub enum Statement {
     Explain(Box<Statement>),
     CreateTable(Create<TableDefinition>),
     CreateView(Create<ViewDefinition>),
+    CreateMaterializedView(Create<MaterializedDefinition>),
     Drop {
         kind: ObjectKind,
         name: ObjectName,
@@ -84,6 +85,9 @@ pub enum Listing {
     Tables,
     SystemTables,
     Views,
+    MaterializedViews,
+    /// The statement that made a materialized view.
+    Definition(ObjectName),
     Jobs,
     Settings,
     Setting(String),
@@ -144,6 +148,13 @@ pub struct ViewDefinition {
     /// Empty when the query names the columns.
     pub columns: Vec<Ident>,
     pub query: Box<Query>,
+}
+
+#[derive(Debug, Clone)]
+pub struct MaterializedDefinition {
+    pub view: ViewDefinition,
+    /// Empty when the query's own is taken.
+    pub primary_key: Vec<Ident>,
 }
 
 impl ObjectKind {

@@ -35,6 +35,13 @@ impl Outline {
             Object::View(view) => {
                 Outline { comment: view.comment.clone(), query: Some(view.query.clone()), ..Outline::default() }
             }
+            Object::Materialized(view) => Outline {
+                comment: view.definition.view.comment.clone(),
+                key: view.key_names(),
+                query: Some(view.definition.view.query.clone()),
+                rows: view.count(),
+                ..Outline::default()
+            },
             Object::System(_) => Outline::default(),
         }
     }
@@ -54,6 +61,7 @@ impl Planner {
         let plan = match &object {
             Object::Table(table) => self.for_definition().scan(&name, table, hints),
             Object::View(view) => no_hints().and_then(|()| self.view(view)),
+            Object::Materialized(view) => no_hints().and_then(|()| self.view_scan(view)),
             Object::System(table) => no_hints().and_then(|()| super::table::system(&name, table)),
         };
         let in_definition = |error: Error| match error.detail {
@@ -65,7 +73,7 @@ impl Planner {
             .build()?)
     }
 
-    fn view(&self, view: &ViewDefinition) -> Result<LogicalPlan> {
+    pub(in crate::plan) fn view(&self, view: &ViewDefinition) -> Result<LogicalPlan> {
         if self.view_depth >= MAX_NESTING {
             let message = format!("views are nested more than {MAX_NESTING} deep, or a view reads itself");
             return Err(Code::LimitExceeded.with(message));
@@ -91,6 +99,7 @@ impl Planner {
         match object {
             Object::Table(table) => self.for_definition().table_columns(table),
             Object::View(view) => columns(&self.view(view)?),
+            Object::Materialized(view) => columns(&self.view_scan(view)?),
             Object::System(table) => Ok(table.columns.clone()),
         }
     }

@@ -143,7 +143,7 @@ impl Planner {
     }
 
     fn table_versions(&self, scan: &TableScan) -> Result<Versions> {
-        let mut provider = Provider::of(scan)?;
+        let mut provider = Provider::of(scan).map_err(|_| not_versioned())?;
         let (key, event_time) =
             provider.primary_key.take().zip(provider.event_time.clone()).ok_or_else(not_versioned)?;
         let fields = provider.schema.fields().iter().cloned().chain([Arc::new(Type::Boolean.field(IS_GONE))]);

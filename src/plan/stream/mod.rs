@@ -13,6 +13,7 @@ mod rank;
 mod rowwise;
 mod source;
 mod temporal;
+mod view;
 mod window;
 
 use attribute::{Attribute, Role};
@@ -20,15 +21,19 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::{LogicalPlan, Sort};
 pub use finish::finish;
 pub use node::{Node, Read, Routing, Watermark, Work};
+pub use rowwise::physical;
+pub use view::keep;
 
 use super::Target;
 use super::extension::{Kind, Step};
+use super::view::ViewProvider;
 use crate::error::{Code, Error, Result};
 use crate::operator::{Consolidate, Materialize, Union};
 use crate::state::{Clock, Timeline};
 
 pub fn lower(plan: &LogicalPlan) -> Result<Node> {
     match plan {
+        LogicalPlan::TableScan(scan) if let Some(provider) = ViewProvider::of(scan) => view::scan(&provider, scan),
         LogicalPlan::TableScan(scan) => source::table(scan),
         LogicalPlan::Values(values) => source::values(&values.values, &values.schema),
         LogicalPlan::EmptyRelation(empty) => {

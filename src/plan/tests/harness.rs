@@ -55,7 +55,7 @@ pub fn plan(text: &str, mode: RuntimeMode) -> Result<Plan> {
         settings.set(key, value)?;
         text = rest;
     }
-    let planner = Planner::new(&Catalog::of(&tables)?, &settings);
+    let planner = Planner::new(&Catalog::of(&tables, &Default::default())?, &settings);
     match sql::parse(text)?.remove(0) {
         Statement::Select(select) => Ok(planner.select(&select)?.plan),
         Statement::Insert(inserts) => Ok(planner.insert(&inserts[0])?.0),

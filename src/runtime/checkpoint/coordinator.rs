@@ -9,7 +9,7 @@ use arrow::compute::concat_batches;
 use chrono::Utc;
 use futures::future::try_join_all;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::manifest::{Outbox, Outboxes, Segment};
 use super::publish::{self, Courier};
@@ -23,6 +23,7 @@ use crate::runtime::status::Status;
 use crate::runtime::{Pipeline, Task, blocking};
 use crate::state::write_batch;
 use crate::store::seal;
+use crate::view::Contents;
 
 /// This much output brings the next checkpoint forward, so that publishing keeps pace with the workers.
 const EARLY_BYTES: usize = 32 << 20;
@@ -32,6 +33,8 @@ const BACKLOG_BYTES: u64 = 128 << 20;
 const MOST_BATCHES: usize = 16;
 /// How long a job that is ending waits for what it can do without.
 const COURTESY: Duration = Duration::from_secs(3);
+/// How often a checkpoint that waits for that of a materialized view looks again.
+const POLL: Duration = Duration::from_millis(10);
 
 pub struct Coordinator {
     folder: Folder,
@@ -89,8 +92,8 @@ impl Coordinator {
         self.latest.borrow().ended
     }
 
-    /// Returns the last checkpoint, once its output is published.
-    pub async fn run(mut self, pipeline: &Pipeline, control: &Control) -> Result<Manifest> {
+    /// Returns the last checkpoint, once its output is published. `view` holds the rows that the job keeps, if any.
+    pub async fn run(mut self, pipeline: &Pipeline, control: &Control, view: Option<&Contents>) -> Result<Manifest> {
         let sources = if pipeline.is_job { pipeline.sources() } else { Vec::new() };
         let bookmarks =
             Task::spawn(publish::save_bookmarks(sources, self.latest.subscribe(), self.outboxes.subscribe()));
@@ -102,7 +105,7 @@ impl Coordinator {
         };
         let couriers = try_join_all(self.sinks.clone().into_iter().map(courier).collect::<Vec<_>>());
         let last = tokio::select! {
-            last = self.take_checkpoints(pipeline, control) => last?,
+            last = self.take_checkpoints(pipeline, control, view) => last?,
             Err(error) = couriers => return Err(error),
         };
         drop(self.latest);
@@ -110,7 +113,12 @@ impl Coordinator {
         Ok(last)
     }
 
-    async fn take_checkpoints(&mut self, pipeline: &Pipeline, control: &Control) -> Result<Manifest> {
+    async fn take_checkpoints(
+        &mut self,
+        pipeline: &Pipeline,
+        control: &Control,
+        view: Option<&Contents>,
+    ) -> Result<Manifest> {
         let parts = pipeline.workers * (pipeline.reads().len() + pipeline.stateful().len() + pipeline.outputs.len());
         let interval = pipeline.checkpoint_interval.unwrap_or_default();
         let (mut rounds, mut due, mut is_requested) = (BTreeMap::<u64, Round>::new(), Instant::now(), false);
@@ -122,9 +130,15 @@ impl Coordinator {
                     control.changed.notified().await;
                 }
             };
+            let is_wanted = async {
+                match view {
+                    Some(view) => view.checkpoint_wanted.notified().await,
+                    None => std::future::pending().await,
+                }
+            };
             let report = tokio::select! {
                 report = self.inbox.0.recv() => report,
-                () = is_time, if !is_requested => {
+                _ = async { tokio::select!(() = is_time => {}, () = is_wanted => {}) }, if !is_requested => {
                     (due, is_requested) = (Instant::now() + interval, true);
                     control.checkpoint();
                     continue;
@@ -137,7 +151,8 @@ impl Coordinator {
             self.receive(report, rounds.entry(number).or_default()).await;
             while let Some(round) = rounds.first_entry().filter(|round| round.get().parts.len() == parts) {
                 let barrier = round.get().barrier;
-                self.commit(round.remove(), pipeline.workers).await?;
+                self.commit(round.remove(), pipeline).await?;
+                view.inspect(|view| view.note_stored(self.latest.borrow().counts.rows_out));
                 is_requested = false;
                 if let Some(Barrier::Last(ending)) = barrier {
                     return self.conclude(ending).await;
@@ -168,7 +183,7 @@ impl Coordinator {
         }
     }
 
-    async fn commit(&mut self, round: Round, workers: usize) -> Result<()> {
+    async fn commit(&mut self, round: Round, pipeline: &Pipeline) -> Result<()> {
         let mut manifest = Manifest { counts: self.counts, ..self.latest.borrow().clone() };
         manifest.counts += round.counts;
         if let Some(Barrier::Last(ending @ (Ending::Complete | Ending::Drained))) = round.barrier {
@@ -182,7 +197,7 @@ impl Coordinator {
                 Part::State { operator, worker, delta } => {
                     // After a change of parallelism, every worker's first delta is a snapshot.
                     let chains = &mut manifest.operators[operator].chains;
-                    chains.resize_with(workers, Vec::new);
+                    chains.resize_with(pipeline.workers, Vec::new);
                     packer.extend(&mut chains[worker], delta).await?;
                 }
                 Part::Sink => {}
@@ -192,6 +207,11 @@ impl Coordinator {
         let mut chunks = Vec::new();
         for (sink, upload) in round.uploads {
             chunks.push((sink, upload.await?));
+        }
+        for (source, state) in pipeline.sources().iter().zip(&manifest.sources) {
+            while !source.is_lasting(&state.splits)? {
+                sleep(POLL).await;
+            }
         }
         self.replace_latest(manifest, chunks).await
     }

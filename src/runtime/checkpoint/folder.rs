@@ -29,7 +29,7 @@ pub struct Folder {
 impl Folder {
     /// Takes the job over from whichever server had it.
     pub async fn claim(store: Store, job: &str) -> Result<Folder> {
-        let mut folder = Folder { job: job.to_owned(), generation: 0, data: store.folder("data"), store };
+        let mut folder = Folder { job: job.to_owned(), generation: 0, data: Folder::data_in(&store), store };
         loop {
             folder.generation = folder.owner().await?.max(folder.generation) + 1;
             if folder.store.create_json(&folder.name(OWNER), &Uuid::new_v4()).await? {
@@ -37,6 +37,10 @@ impl Folder {
                 return Ok(folder);
             }
         }
+    }
+
+    pub fn data_in(store: &Store) -> Store {
+        store.folder("data")
     }
 
     fn name(&self, prefix: &str) -> String {

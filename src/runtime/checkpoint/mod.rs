@@ -32,4 +32,4 @@ pub use coordinator::Coordinator;
 pub use folder::Folder;
 pub use manifest::{Manifest, SourceState};
 pub use savepoint::{read_savepoint, write_savepoint};
-pub use state::restore;
+pub use state::{restore, view_contents};

@@ -1,5 +1,7 @@
 //! Moves operators' state into files, and back into operators.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -7,12 +9,13 @@ use tokio::runtime::Handle;
 
 use super::Manifest;
 use super::manifest::Segment;
-use crate::error::Result;
-use crate::operator::{Delta, Journal};
+use crate::error::{Code, Result};
+use crate::operator::{Delta, Journal, Operator};
 use crate::runtime::status::Status;
 use crate::runtime::{Pipeline, blocking};
 use crate::state::Record;
 use crate::store::{Store, seal};
+use crate::view::Contents;
 
 /// A segment or a file ends once it is this large.
 const FULL_BYTES: usize = 8 << 20;
@@ -135,6 +138,14 @@ pub async fn restore(manifest: &Manifest, store: &Store, pipeline: &Pipeline) ->
         workers.iter_mut().zip(journals).for_each(|(own, journal)| own.push(journal));
     }
     Ok(workers)
+}
+
+/// The rows of a pipeline's materialized view, among what was restored from `manifest`. The first worker has them all.
+pub fn view_contents(workers: &[Vec<Journal>], manifest: &Manifest) -> Result<Arc<Contents>> {
+    let contents = workers.first().and_then(|journals| journals.last()?.contents());
+    let contents = contents.ok_or_else(|| Code::Internal.with("a view's job keeps no rows"))?;
+    contents.note_stored(manifest.counts.rows_out);
+    Ok(contents)
 }
 
 async fn load(mut journal: Journal, store: &Store, chain: &[Segment]) -> Result<Journal> {

@@ -59,6 +59,10 @@ struct Clock {
     /// How many readers have rows in hand that their offsets count as read. A barrier waits until none has.
     holds: usize,
     deferred: Option<Barrier>,
+    /// How many readers have yet to read what was there at the start.
+    behind: usize,
+    /// Once none has: an epoch by whose end all that is sent.
+    present: Option<u64>,
 }
 
 pub struct Control {
@@ -66,6 +70,8 @@ pub struct Control {
     clock: Mutex<Clock>,
     /// Told whenever there is something new for a checkpoint to store.
     pub changed: Notify,
+    /// Told once all that was there at the start has reached the sinks, if the query keeps a view.
+    pub caught_up: Notify,
     unfinished_readers: AtomicUsize,
     at_end: Ending,
     /// Everything stops where it is.
@@ -91,8 +97,11 @@ impl Control {
                 alarm: None,
                 holds: 0,
                 deferred: None,
+                behind: sources * workers,
+                present: None,
             }),
             changed: Notify::new(),
+            caught_up: Notify::new(),
             unfinished_readers: AtomicUsize::new(sources * workers),
             at_end,
             aborted: AtomicBool::new(false),
@@ -209,6 +218,19 @@ impl Control {
 
     pub fn alarm(&self) -> Option<Instant> {
         self.clock.lock().alarm
+    }
+
+    /// A reader calls this once, after it has sent all that was there when it was opened.
+    pub fn reach_present(&self) {
+        let mut clock = self.clock.lock();
+        clock.behind -= 1;
+        if clock.behind == 0 {
+            (clock.present, clock.has_news) = (Some(clock.epoch), true);
+        }
+    }
+
+    pub fn present(&self) -> Option<u64> {
+        self.clock.lock().present
     }
 
     pub fn finish_reader(&self) {

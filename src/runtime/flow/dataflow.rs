@@ -35,6 +35,8 @@ pub struct Builder<'a, 'scope> {
     pub sources: Vec<SourceInput>,
     /// The statement's sources so far, by their numbers in it.
     pub streams: Vec<Packets<'scope>>,
+    /// Whether state is stored even when the input has ended, as a view's must be.
+    pub outlives_input: bool,
 }
 
 /// An operator, and what it does for a checkpoint.
@@ -62,6 +64,7 @@ struct Stateful {
     journal: Journal,
     number: usize,
     worker: usize,
+    outlives_input: bool,
     reporter: Option<Reporter>,
 }
 
@@ -77,7 +80,7 @@ impl Hosted for Stateful {
     fn pass(&mut self, barrier: Barrier, counts: Counts) -> Result<()> {
         let Some(reporter) = &mut self.reporter else { return Ok(()) };
         let delta = match barrier {
-            Barrier::Last(Ending::Complete) => Delta { is_snapshot: true, records: Vec::new() },
+            Barrier::Last(Ending::Complete) if !self.outlives_input => Delta { is_snapshot: true, records: Vec::new() },
             _ => self.journal.checkpoint()?,
         };
         reporter.pass(barrier, counts, Part::State { operator: self.number, worker: self.worker, delta });
@@ -125,7 +128,13 @@ impl<'scope> Builder<'_, 'scope> {
             node.inputs().iter().map(|(input, routing)| Ok((self.node(input)?, routing))).collect::<Result<_>>()?;
         let hosted: Box<dyn Hosted> =
             if let Some((number, journal)) = node.state.as_ref().and_then(|_| self.journals.next()) {
-                Box::new(Stateful { journal, number, worker: self.scope.index(), reporter: self.reporter.clone() })
+                Box::new(Stateful {
+                    journal,
+                    number,
+                    worker: self.scope.index(),
+                    outlives_input: self.outlives_input,
+                    reporter: self.reporter.clone(),
+                })
             } else {
                 Box::new(node.instantiate()?)
             };

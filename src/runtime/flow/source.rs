@@ -36,6 +36,8 @@ pub struct OpenSource<'a> {
     reporter: Option<Reporter>,
     counts: Counts,
     is_finished: bool,
+    /// Whether a view waits for it to read what was there at the start.
+    is_behind: bool,
 }
 
 impl<'a> OpenSource<'a> {
@@ -64,6 +66,7 @@ impl<'a> OpenSource<'a> {
             reporter,
             counts,
             is_finished,
+            is_behind: shared.pipeline.view.is_some() && shared.control.completes(),
         }
     }
 
@@ -100,9 +103,16 @@ impl<'a> OpenSource<'a> {
             is_exact.then(|| control.release());
             self.is_finished = self.outcome.is_some();
             match self.outcome.take() {
-                Some(Err(error)) => control.fail_source(error),
+                Some(Err(error)) => {
+                    self.is_behind = false;
+                    control.fail_source(error);
+                }
                 Some(Ok(())) => control.finish_reader(),
                 None => {}
+            }
+            if self.is_behind && (self.is_finished || self.share.reader.has_read_past()) {
+                self.is_behind = false;
+                control.reach_present();
             }
         }
         Ok(has_advanced)

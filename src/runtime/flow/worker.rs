@@ -51,7 +51,16 @@ pub fn run(worker: &mut Worker, assignment: Assignment, shared: &Shared) -> Resu
     let inputs = worker.dataflow(|scope| -> Result<_> {
         let journals = journals.into_iter().enumerate();
         let (counters, sources, streams) = (&shared.status.counters, Vec::new(), Vec::new());
-        let mut builder = Builder { scope, control, journals, reporter: &reporter, counters, sources, streams };
+        let mut builder = Builder {
+            scope,
+            control,
+            journals,
+            reporter: &reporter,
+            counters,
+            sources,
+            streams,
+            outlives_input: shared.pipeline.view.is_some(),
+        };
         for ((root, _), writer) in shared.pipeline.outputs.iter().zip(&writers) {
             let (control, status) = (control.clone(), shared.status.clone());
             let write = Write { writer: writer.clone(), control, status, reporter: reporter.clone(), rows: 0 };
@@ -65,6 +74,7 @@ pub fn run(worker: &mut Worker, assignment: Assignment, shared: &Shared) -> Resu
     let mut sources: Vec<_> = sources.into_iter().zip(inputs).enumerate().map(open).collect();
 
     let (mut epoch, mut last_check) = (0, Instant::now());
+    let mut is_behind = index == 0 && shared.pipeline.view.is_some();
     while !probe.done() && !control.is_aborted() {
         catch_up(&mut epoch, &mut sources, control.take_ticks(index))?;
         let mut wait = TICK;
@@ -81,6 +91,10 @@ pub fn run(worker: &mut Worker, assignment: Assignment, shared: &Shared) -> Resu
             }
         }
         worker.step_or_park(Some(if sources.is_empty() { TICK } else { wait }));
+        if is_behind && control.present().is_some_and(|epoch| !probe.less_equal(&epoch)) && !control.is_aborted() {
+            is_behind = false;
+            control.caught_up.notify_one();
+        }
         if last_check.elapsed() >= TICK {
             writers.iter().try_for_each(|writer| writer.lock().check())?;
             last_check = Instant::now();

@@ -1,19 +1,28 @@
 //! All that it takes to plan a job again after a restart.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Catalog, StoredObject};
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
-use crate::plan::Planner;
+use crate::plan::{Node, Planner, Target};
 use crate::runtime::Pipeline;
 use crate::settings::{RuntimeMode, Settings};
-use crate::sql::{self, Insert, Statement};
+use crate::sql::{self, Insert, MaterializedDefinition, Parameter, Statement};
+use crate::view::{MaterializedView, Views};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
-    /// The text of each `INSERT`.
+    /// The text of each `INSERT`, or that of one `CREATE MATERIALIZED VIEW`.
     pub statements: Vec<String>,
+    /// By statement, if any has some.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parameters: Vec<Vec<Parameter>>,
+    /// The name of the materialized view that it keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub view: Option<String>,
     /// A copy of each table and view that they use, so that nothing which happens to those changes the job.
     pub objects: Vec<StoredObject>,
     pub settings: OptionMap,
@@ -26,25 +35,62 @@ impl Definition {
             .iter()
             .map(|insert| planner.for_next_statement().streaming_insert(insert))
             .collect::<Result<_>>()?;
-        let pipeline = Pipeline {
-            outputs,
-            workers: settings.parallelism,
-            checkpoint_interval: settings.checkpoint_interval,
-            is_job: true,
-        };
         let statements = inserts.iter().map(|insert| insert.text.clone()).collect();
-        Ok((Definition { statements, objects: planner.used_objects()?, settings: settings.of_job() }, pipeline))
+        let mut definition = Definition::using(statements, &planner, settings)?;
+        if inserts.iter().any(|insert| !insert.parameters.is_empty()) {
+            definition.parameters = inserts.iter().map(|insert| insert.parameters.clone()).collect();
+        }
+        Ok((definition, pipeline(outputs, settings, None)))
     }
 
-    pub fn plan(&self) -> Result<Pipeline> {
-        let mut settings = Settings::new(RuntimeMode::Streaming);
-        self.settings.iter().try_for_each(|(key, value)| settings.set(key, value).map(drop))?;
-        let parse = |text: &String| match sql::parse(text)?.pop() {
-            Some(Statement::Insert(inserts)) => Ok(inserts),
-            _ => Err(Code::Damaged.with("a job's statement is no INSERT")),
-        };
-        let inserts = self.statements.iter().map(parse).collect::<Result<Vec<_>>>()?.concat();
-        let planned = Definition::of(&inserts, &Catalog::of(&self.objects)?, &settings);
-        Ok(planned.map_err(|error| error.without_place())?.1)
+    pub fn of_view(
+        name: &str,
+        job: &str,
+        view: MaterializedDefinition,
+        catalog: &Catalog,
+        settings: &Settings,
+    ) -> Result<(Definition, Pipeline, Arc<MaterializedView>)> {
+        if settings.checkpoint_interval.is_none() {
+            let error = Code::WrongState.with("a materialized view is kept in checkpoints, and they are off");
+            return Err(error.hint("RESET 'execution.checkpointing.interval'"));
+        }
+        let planner = Planner::new(catalog, settings);
+        let (node, target, shape) = planner.materialize(name, &view)?;
+        let mut definition = Definition::using(vec![view.view.text.clone()], &planner, settings)?;
+        definition.view = Some(name.to_owned());
+        let view = Arc::new(MaterializedView::new(name, job, view, shape));
+        Ok((definition, pipeline(Arc::new([(node, target)]), settings, Some(view.clone())), view))
     }
+
+    fn using(statements: Vec<String>, planner: &Planner, settings: &Settings) -> Result<Definition> {
+        let objects = planner.used_objects()?;
+        Ok(Definition { statements, objects, settings: settings.of_job(), ..Definition::default() })
+    }
+
+    pub fn plan(&self, job: &str, views: &Views) -> Result<Pipeline> {
+        self.replan(job, views).map_err(|error| error.without_place())
+    }
+
+    fn replan(&self, job: &str, views: &Views) -> Result<Pipeline> {
+        let (mut settings, mut inserts) = (Settings::new(RuntimeMode::Streaming), Vec::new());
+        self.settings.iter().try_for_each(|(key, value)| settings.set(key, value).map(drop))?;
+        let catalog = Catalog::of(&self.objects, views)?;
+        for (at, text) in self.statements.iter().enumerate() {
+            let mut statement = sql::parse(text)?.pop();
+            statement.iter_mut().zip(self.parameters.get(at)).for_each(|(own, values)| own.bind(values.clone()));
+            match (statement, &self.view) {
+                (Some(Statement::Insert(more)), None) => inserts.extend(more),
+                (Some(Statement::CreateMaterializedView(create)), Some(name)) => {
+                    return Ok(Definition::of_view(name, job, create.definition, &catalog, &settings)?.1);
+                }
+                _ => return Err(Code::Damaged.with("a job's statement is neither an INSERT nor a materialized view")),
+            }
+        }
+        Ok(Definition::of(&inserts, &catalog, &settings)?.1)
+    }
+}
+
+fn pipeline(outputs: Arc<[(Node, Target)]>, settings: &Settings, view: Option<Arc<MaterializedView>>) -> Pipeline {
+    let (workers, checkpoint_interval) = (settings.parallelism, settings.checkpoint_interval);
+    Pipeline { outputs, workers, checkpoint_interval, is_job: true, view }
 }

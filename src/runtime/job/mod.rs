@@ -1,22 +1,24 @@
-//! Jobs: streaming `INSERT`s, which outlive the connection that started them, and the server too.
+//! Jobs: streaming `INSERT`s and materialized views, which outlive the connection that started them, and the server too.
 
 mod definition;
 mod record;
 mod registry;
 mod supervisor;
+mod view;
 
 use std::sync::Arc;
 
 pub use definition::Definition;
 use parking_lot::Mutex;
 use record::JobRecord;
-pub use registry::{Jobs, NewJob};
+pub use registry::{Jobs, NewJob, new_job_id};
 use tokio::sync::watch;
 
 use super::status::Status;
 use super::{Pipeline, blocking};
 use crate::error::{Code, Error, Result};
 use crate::store::{DataDir, Store};
+use crate::view::Views;
 
 pub struct Job {
     pub id: String,
@@ -29,6 +31,7 @@ pub struct Job {
     /// Held by whatever may launch the job.
     turn: tokio::sync::Mutex<()>,
     dir: Arc<DataDir>,
+    views: Views,
 }
 
 #[derive(Debug, Clone)]
@@ -39,6 +42,8 @@ pub enum Phase {
     Restarting,
     Running,
     Finished,
+    /// The input of a materialized view has ended. It keeps its checkpoint, from which each start loads its rows.
+    Complete,
     Canceled,
     /// It keeps its checkpoint, and can be resumed.
     Failed(Error),
@@ -52,6 +57,8 @@ pub enum Stop {
         savepoint: bool,
         drain: bool,
     },
+    /// At once, and for good.
+    Discard,
 }
 
 impl Phase {
@@ -63,13 +70,17 @@ impl Phase {
         matches!(self, Phase::Finished | Phase::Canceled)
     }
 
+    pub fn can_resume(&self) -> bool {
+        matches!(self, Phase::Suspended | Phase::Failed(_))
+    }
+
     pub fn failure(&self) -> Option<Error> {
         if let Phase::Failed(error) = self { Some(error.clone()) } else { None }
     }
 }
 
 impl Job {
-    fn new(record: JobRecord, dir: &Arc<DataDir>) -> Arc<Job> {
+    fn new(record: JobRecord, dir: &Arc<DataDir>, views: &Views) -> Arc<Job> {
         let status = Arc::new(Status::default());
         status.counters.set(record.counts);
         Arc::new(Job {
@@ -81,6 +92,7 @@ impl Job {
             stop: watch::Sender::new(None),
             turn: tokio::sync::Mutex::default(),
             dir: dir.clone(),
+            views: views.clone(),
         })
     }
 
@@ -126,7 +138,7 @@ impl Job {
             Phase::Suspended => "SUSPENDED",
             Phase::Restarting => "RESTARTING",
             Phase::Running => "RUNNING",
-            Phase::Finished => "FINISHED",
+            Phase::Finished | Phase::Complete => "FINISHED",
             Phase::Canceled => "CANCELED",
             Phase::Failed(_) => "FAILED",
         }
@@ -135,6 +147,13 @@ impl Job {
     /// Why it has failed, or what it is retrying.
     pub fn error(&self) -> Option<Error> {
         self.phase().failure().or_else(|| self.status.trouble())
+    }
+
+    async fn plan(&self, definition: Definition) -> Result<Pipeline> {
+        let (id, views) = (self.id.clone(), self.views.clone());
+        let pipeline = blocking(move || definition.plan(&id, &views)).await?;
+        // Readers and other jobs hold the view that was planned first.
+        Ok(Pipeline { view: self.view().or(pipeline.view.clone()), ..pipeline })
     }
 
     fn checkpoints(&self) -> Store {
@@ -170,7 +189,7 @@ impl Job {
     /// Goes on from the last checkpoint, under a `definition` that may be new. A script also gives a name and its key.
     pub async fn resume(self: &Arc<Self>, definition: Definition, script: Option<(String, String)>) -> Result<()> {
         let _turn = self.turn.lock().await;
-        if self.phase().is_active() || self.phase().is_over() {
+        if !self.phase().can_resume() {
             return Err(Code::WrongState.with(format!(
                 "job {} is {}, and only a failed job can be resumed",
                 self.id,
@@ -183,7 +202,7 @@ impl Job {
         }
         if definition != record.definition {
             record.definition = definition.clone();
-            let pipeline = blocking(move || definition.plan()).await?;
+            let pipeline = self.plan(definition).await?;
             supervisor::check_checkpoints_are_on(&pipeline)?;
             super::checkpoint::Folder::latest_in(&self.checkpoints()).await?.fitted_to(&pipeline)?;
         }
@@ -249,7 +268,7 @@ impl Job {
             self.status.splits.lock().clear();
             self.remove_checkpoints().await;
         }
-        self.phase.send_replace(phase);
+        self.enter(phase);
         Ok(())
     }
 

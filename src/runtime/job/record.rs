@@ -52,7 +52,7 @@ impl JobRecord {
             Phase::Finished => Some(End::Finished),
             Phase::Canceled => Some(End::Canceled),
             Phase::Failed(error) => Some(End::Failed { cause: error.to_string() }),
-            Phase::Suspended | Phase::Restarting | Phase::Running => None,
+            Phase::Suspended | Phase::Restarting | Phase::Running | Phase::Complete => None,
         };
         record.is_taken_over |= phase.failure().is_some_and(|error| error.code == Code::InUse);
         if phase.is_over() {

@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use super::record::{self, JobRecord};
 use super::{Definition, Job, Phase, supervisor};
 use crate::error::{Code, Result};
-use crate::runtime::Pipeline;
 use crate::runtime::attempt::{Attempt, Origin};
 use crate::runtime::checkpoint::Folder;
+use crate::runtime::{Pipeline, blocking};
 use crate::store::{DataDir, Store};
+use crate::view::Views;
 
 /// How many jobs that are over are still listed. A script's are kept for good, so that they never run again.
 const HISTORY: usize = 1000;
@@ -24,9 +25,15 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(28);
 pub struct Jobs {
     all: Arc<Mutex<Vec<Arc<Job>>>>,
     dir: Arc<DataDir>,
+    pub views: Views,
+}
+
+pub fn new_job_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
 }
 
 pub struct NewJob {
+    pub id: String,
     pub name: String,
     pub script_key: Option<String>,
     pub definition: Definition,
@@ -37,19 +44,39 @@ pub struct NewJob {
 impl Jobs {
     /// Reads the stored jobs, and starts none.
     pub async fn open(dir: &Arc<DataDir>) -> Result<Jobs> {
-        let mut all = Vec::new();
+        let (mut all, views) = (Vec::new(), Views::default());
         for name in dir.catalog.list().await?.iter().filter(|name| name.starts_with(record::PREFIX)) {
-            all.push(Job::new(dir.catalog.read_json(name).await?, dir));
+            all.push(Job::new(dir.catalog.read_json(name).await?, dir, &views));
         }
         all.sort_by_key(|job| job.started_at());
-        Ok(Jobs { all: Arc::new(Mutex::new(all)), dir: dir.clone() })
+        let jobs = Jobs { all: Arc::new(Mutex::new(all)), dir: dir.clone(), views };
+        blocking(move || Ok(jobs.with_views())).await
     }
 
-    /// Starts those that were running when the server last stopped.
-    pub async fn resume_all(&self) -> Result<()> {
-        for job in self.list().iter().filter(|job| matches!(job.phase(), Phase::Suspended)) {
+    /// Plans each materialized view, after those that it reads. The job of one that cannot be planned fails as it starts.
+    fn with_views(self) -> Jobs {
+        let mut waiting = self.list();
+        waiting.retain(|job| job.definition().view.is_some());
+        let plan = |job: &mut Arc<Job>| {
+            let view = job.definition().plan(&job.id, &self.views).ok().and_then(|pipeline| pipeline.view);
+            view.map(|view| self.views.write().insert(job.id.clone(), view))
+                .inspect(|_| job.enter(job.phase()))
+                .is_some()
+        };
+        while waiting.extract_if(.., plan).count() > 0 {}
+        self
+    }
+
+    /// Starts those among the `chosen` that were running when the server last stopped.
+    pub async fn resume(&self, chosen: impl Fn(&Job) -> bool) -> Result<()> {
+        for job in self.list().iter().filter(|job| matches!(job.phase(), Phase::Suspended) && chosen(job)) {
             job.resume(job.definition(), None).await?;
         }
+        Ok(())
+    }
+
+    pub async fn resume_all(&self) -> Result<()> {
+        self.resume(|_| true).await?;
         let jobs = self.clone();
         tokio::spawn(async move {
             for id in jobs.dir.checkpoints.folders().await.unwrap_or_default() {
@@ -63,10 +90,10 @@ impl Jobs {
 
     /// Returns once the job's start offsets are stored. If `is_wanted` then says no, nothing is left of it.
     pub async fn start(&self, new: NewJob, is_wanted: impl Fn() -> bool) -> Result<Arc<Job>> {
-        let NewJob { name, script_key, definition, pipeline, savepoint } = new;
-        let (id, started_at) = (uuid::Uuid::new_v4().simple().to_string(), Utc::now().timestamp_millis());
+        let NewJob { id, name, script_key, definition, pipeline, savepoint } = new;
+        let started_at = Utc::now().timestamp_millis();
         let record = JobRecord { id, name, started_at, script_key, definition, ..JobRecord::default() };
-        let job = Job::new(record.clone(), &self.dir);
+        let job = Job::new(record.clone(), &self.dir, &self.views);
         let origin = savepoint.as_deref().map(Store::open).transpose()?.map_or(Origin::Fresh, Origin::Savepoint);
         let prepare = async {
             let folder = match pipeline.checkpoint_interval {
@@ -75,12 +102,13 @@ impl Jobs {
             };
             let attempt = Attempt::prepare(pipeline.clone(), folder, origin, job.status.clone()).await?;
             if !is_wanted() {
-                return Err(Code::Cancelled.with("the INSERT was cancelled"));
+                return Err(Code::Cancelled.with("the statement was cancelled"));
             }
             job.store(record).await.map(|()| attempt)
         };
         match prepare.await {
             Ok(attempt) => {
+                self.views.write().extend(pipeline.view.clone().map(|view| (job.id.clone(), view)));
                 *job.pipeline.lock() = Some(pipeline);
                 supervisor::launch(&job, Some(attempt), None);
             }

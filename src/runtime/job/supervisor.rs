@@ -11,7 +11,7 @@ use crate::runtime::attempt::{Attempt, Origin, Outcome, Wishes};
 use crate::runtime::checkpoint::{Folder, write_savepoint};
 use crate::runtime::flow::Ending;
 use crate::runtime::status::Retry;
-use crate::runtime::{Pipeline, Task, blocking, rehearsal};
+use crate::runtime::{Pipeline, Task, rehearsal};
 
 /// How long a job that is told to stop may take: while it is retrying something, and at all. A container is killed 30
 /// seconds after it is asked to stop.
@@ -22,10 +22,12 @@ const PATIENCE_FOR_SAVEPOINT: Duration = Duration::from_mins(10);
 /// Runs the job with its `first` attempt, or else from its last checkpoint. With a `stop` it reads nothing.
 pub fn launch(job: &Arc<Job>, first: Option<Attempt>, stop: Option<Stop>) {
     job.stop.send_replace(stop);
-    job.phase.send_replace(if first.is_some() { Phase::Running } else { Phase::Restarting });
+    job.enter(if first.is_some() { Phase::Running } else { Phase::Restarting });
     let (job, (wish, wishes)) = (job.clone(), watch::channel(stop.map(ending)));
     tokio::spawn(async move {
+        let mut stops = job.stop.subscribe();
         let outcome = tokio::select! {
+            _ = stops.wait_for(|stop| *stop == Some(Stop::Discard)) => Ok(Phase::Canceled),
             outcome = Task::spawn(run(job.clone(), first, wishes)) => outcome,
             error = await_stop(&job, &wish) => Err(error),
         };
@@ -47,10 +49,7 @@ pub fn check_checkpoints_are_on(pipeline: &Pipeline) -> Result<()> {
 async fn run(job: Arc<Job>, mut first: Option<Attempt>, wishes: Wishes) -> Result<Phase> {
     let pipeline = match &first {
         Some(attempt) => attempt.pipeline.clone(),
-        None => {
-            let definition = job.definition();
-            blocking(move || definition.plan()).await?
-        }
+        None => job.plan(job.definition()).await?,
     };
     *job.pipeline.lock() = Some(pipeline.clone());
     // Claimed only once: a server that has lost the job must not take it back by retrying.
@@ -60,7 +59,10 @@ async fn run(job: Arc<Job>, mut first: Option<Attempt>, wishes: Wishes) -> Resul
             check_checkpoints_are_on(&pipeline)?;
             // Nothing is written beside a manifest that is damaged, or that a newer release wrote.
             let store = job.checkpoints();
-            job.status.persist(|| Folder::latest_in(&store)).await?;
+            let last = job.status.persist(|| Folder::latest_in(&store)).await?;
+            if job.show_if_complete(last, &pipeline).await? {
+                return Ok(Phase::Complete);
+            }
             Some(job.status.persist(|| Folder::claim(store.clone(), &job.id)).await?)
         }
     };
@@ -73,7 +75,7 @@ async fn run(job: Arc<Job>, mut first: Option<Attempt>, wishes: Wishes) -> Resul
         let run = async {
             let attempt = attempt?;
             retry.recover();
-            job.phase.send_replace(Phase::Running);
+            job.enter(Phase::Running);
             rehearsal::run(attempt, wishes.clone()).await
         };
         let error = match (run.await, &folder) {
@@ -85,12 +87,13 @@ async fn run(job: Arc<Job>, mut first: Option<Attempt>, wishes: Wishes) -> Resul
             }
         };
         if error.code == Code::Unavailable {
-            job.phase.send_replace(Phase::Restarting);
+            job.enter(Phase::Restarting);
         }
         retry.after(error).await?;
     };
     let stop = *job.stop.borrow();
     match (ending, stop, checkpoint.zip(folder)) {
+        (Ending::Complete, ..) if pipeline.view.is_some() => return Ok(Phase::Complete),
         (Ending::Complete, ..) => return Ok(Phase::Finished),
         (_, Some(Stop::Suspend), _) => return Ok(Phase::Suspended),
         (_, Some(Stop::Cancel { savepoint: true, .. }), Some((checkpoint, folder))) => {
@@ -147,6 +150,6 @@ async fn conclude(job: &Job, outcome: Result<Phase>) {
         Phase::Finished | Phase::Canceled => drop(job.status.persist(|| job.end(phase.clone())).await),
         // A failure that cannot be stored comes again at the next start. After damage, nothing is written at all.
         Phase::Failed(error) if error.code != Code::Damaged && job.end(phase.clone()).await.is_ok() => {}
-        _ => drop(job.phase.send_replace(phase)),
+        _ => job.enter(phase),
     }
 }

@@ -13,7 +13,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use rdkafka::Offset;
-use reader::KafkaReader;
+use reader::{Dealt, KafkaReader};
 
 use super::KafkaTable;
 use super::cluster::{Cluster, Partition};
@@ -47,13 +47,13 @@ impl Source for KafkaSource {
         let cluster = Cluster::connect(&table.properties.consumer)?;
         let partitions = cluster.partitions(&table.topics)?;
         let splits = splits::resolve(table, &cluster, &partitions, context, stored)?;
-        let (inboxes, receivers): (Vec<Sender<Split>>, Vec<_>) = (0..context.readers).map(|_| mpsc::channel()).unzip();
+        let (inboxes, receivers): (Vec<Sender<Dealt>>, Vec<_>) = (0..context.readers).map(|_| mpsc::channel()).unzip();
         let turn = context.turn.clone();
         // A split that is done costs nothing, and so takes no turn.
-        let deal = move |split: Split| {
-            drop(inboxes[turn.fetch_add((!split.is_done()).into(), Relaxed) % inboxes.len()].send(split))
+        let deal = move |dealt: Dealt| {
+            drop(inboxes[turn.fetch_add((!dealt.split.is_done()).into(), Relaxed) % inboxes.len()].send(dealt))
         };
-        splits.into_iter().for_each(&deal);
+        splits.into_iter().for_each(|split| deal(Dealt { present: splits::present(table, context, &split), split }));
 
         let (alive, readers_gone) = mpsc::channel();
         let mut spare = None;
@@ -98,7 +98,7 @@ struct Discovery {
 }
 
 impl Discovery {
-    fn run(mut self, interval: Duration, readers_gone: &Receiver<()>, deal: impl Fn(Split)) {
+    fn run(mut self, interval: Duration, readers_gone: &Receiver<()>, deal: impl Fn(Dealt)) {
         while readers_gone.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
             self.cluster.listen();
             if let Err(error) = self.look(&deal) {
@@ -107,20 +107,15 @@ impl Discovery {
         }
     }
 
-    fn look(&mut self, deal: &impl Fn(Split)) -> Result<()> {
+    fn look(&mut self, deal: &impl Fn(Dealt)) -> Result<()> {
         let mut found = self.cluster.partitions(&self.table.topics)?;
         found.retain(|partition| !self.known.contains(partition));
         for (next, (topic, partition)) in self.cluster.known_offsets(&found, Offset::Beginning)?.into_iter().zip(found)
         {
             self.known.insert((topic.clone(), partition));
-            deal(Split {
-                topic,
-                partition,
-                cluster_id: self.cluster.id(),
-                next,
-                end: Split::UNBOUNDED,
-                watermark: None,
-            });
+            let cluster_id = self.cluster.id();
+            let split = Split { topic, partition, cluster_id, next, end: Split::UNBOUNDED, watermark: None };
+            deal(Dealt { split, present: next });
         }
         Ok(())
     }

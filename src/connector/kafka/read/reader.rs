@@ -17,6 +17,12 @@ use crate::error::{Code, Result};
 /// How long a query that ends waits for data before it asks whether Kafka is still there.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// A split, and the offset at which its past ends.
+pub struct Dealt {
+    pub split: Split,
+    pub present: i64,
+}
+
 pub struct KafkaReader {
     table: Arc<KafkaTable>,
     rows: RowBuilder,
@@ -25,7 +31,8 @@ pub struct KafkaReader {
     splits: Vec<Split>,
     /// By split: whether the last that came of it was its end.
     is_at_end: Vec<bool>,
-    inbox: Receiver<Split>,
+    presents: Vec<i64>,
+    inbox: Receiver<Dealt>,
     /// Discovery stops when every reader has dropped this.
     _alive: Sender<()>,
     /// Someone waits for the query's end, so an outage is an error. A stream waits it out.
@@ -39,7 +46,7 @@ impl KafkaReader {
         table: &Arc<KafkaTable>,
         scan: &Scan,
         ending: bool,
-        inbox: Receiver<Split>,
+        inbox: Receiver<Dealt>,
         alive: Sender<()>,
     ) -> Result<Self> {
         Ok(KafkaReader {
@@ -48,6 +55,7 @@ impl KafkaReader {
             fetcher: None,
             splits: Vec::new(),
             is_at_end: Vec::new(),
+            presents: Vec::new(),
             inbox,
             _alive: alive,
             ending,
@@ -58,7 +66,7 @@ impl KafkaReader {
 
     /// Takes the `spare` client if it needs one.
     pub fn start_new_splits(&mut self, spare: &mut Option<Cluster>) -> Result<()> {
-        for split in self.inbox.try_iter() {
+        for Dealt { split, present } in self.inbox.try_iter() {
             if !split.is_done() {
                 let fetcher = match &mut self.fetcher {
                     Some(fetcher) => fetcher,
@@ -70,6 +78,7 @@ impl KafkaReader {
             }
             self.splits.push(split);
             self.is_at_end.push(false);
+            self.presents.push(present);
         }
         Ok(())
     }
@@ -117,6 +126,10 @@ impl Reader for KafkaReader {
 
     fn is_caught_up(&self, split: usize) -> bool {
         self.is_at_end[split]
+    }
+
+    fn has_read_past(&self) -> bool {
+        self.splits.iter().zip(&self.presents).all(|(split, present)| split.next >= *present)
     }
 }
 

@@ -43,8 +43,7 @@ pub fn resolve(
     }
     let mut latest = cluster.known_offsets(partitions, Offset::End)?;
     for ((topic, partition), end) in partitions.iter().zip(&mut latest) {
-        let name = format!("{} {topic} {partition}", table.properties.servers);
-        *end = *context.ends.lock().entry(name).or_insert(*end);
+        *end = *context.ends.lock().entry(full_name(table, topic, *partition)).or_insert(*end);
     }
     let resolver = Resolver { table, cluster, partitions, latest };
     let starts = match stored {
@@ -71,6 +70,16 @@ pub fn resolve(
         }
         None => Ok(splits),
     }
+}
+
+fn full_name(table: &KafkaTable, topic: &str, partition: i32) -> String {
+    format!("{} {topic} {partition}", table.properties.servers)
+}
+
+/// Where a split's past ends: at the last stable offset that [`resolve`] saw, or at its bound.
+pub fn present(table: &KafkaTable, context: &ReadContext, split: &Split) -> i64 {
+    let latest = context.ends.lock().get(&full_name(table, &split.topic, split.partition)).copied();
+    latest.map_or(split.end, |latest| latest.min(split.end))
 }
 
 fn or(offsets: Vec<Option<i64>>, fallback: &[i64]) -> Vec<i64> {
