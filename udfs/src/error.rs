@@ -22,6 +22,19 @@ pub enum FaultKind {
     /// An argument that PostgreSQL's function refuses, such as an unknown unit.
     InvalidArgument,
     InvalidPattern,
+    /// Arguments outside the domain of one of PostgreSQL's functions, for which it has codes of their own.
+    InvalidEscape,
+    InvalidSubstring,
+    InvalidLogarithm,
+    InvalidPower,
+    InvalidBucket,
+    NullArgument,
+    /// A date, a time or a computed interval, or a field of one, is out of range.
+    MomentOverflow,
+    /// A field in the text of an interval is.
+    IntervalOverflow,
+    /// A value is past a stated limit of size or depth.
+    TooLarge,
     /// A subquery that is a value has more than one row.
     TooManyRows,
     Overflow,

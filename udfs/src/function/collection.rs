@@ -86,7 +86,7 @@ fn row(call: Call) -> Result<Expr> {
     })
 }
 
-fn cardinality(input: &Input) -> Result<ArrayRef> {
+pub(crate) fn cardinality(input: &Input) -> Result<ArrayRef> {
     let range = input[0].ranges();
     input.output().values(|row| Some(range(row).len() as i32), or_null)
 }

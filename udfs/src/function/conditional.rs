@@ -23,7 +23,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("LEAST", &[Any], |call| extreme(call, Ordering::Less)).repeating(),
 ];
 
-fn coalesce(call: Call) -> Result<Expr> {
+pub(crate) fn coalesce(call: Call) -> Result<Expr> {
     let (mut args, of) = call.binder.unify(call.name, call.args)?;
     // Fallbacks that cannot fail need no CASE, which would compute the first argument twice.
     if args[1..].iter().all(|arg| matches!(arg, Expr::Column(_) | Expr::Literal(..))) {
@@ -48,7 +48,7 @@ fn if_else(mut call: Call) -> Result<Expr> {
     call.binder.choose(call.name, vec![condition], vec![then], Some(otherwise))
 }
 
-fn null_if(mut call: Call) -> Result<Expr> {
+pub(crate) fn null_if(mut call: Call) -> Result<Expr> {
     let [value, unwanted] = call.take();
     let is_unwanted = call.binder.compare(value.clone(), Operator::Eq, unwanted)?;
     call.binder.choose(call.name, vec![is_unwanted], vec![Expr::default()], Some(value))
@@ -67,10 +67,13 @@ fn extreme(call: Call, wanted: Ordering) -> Result<Expr> {
 }
 
 fn extreme_value(input: &Input, wanted: Ordering) -> Result<ArrayRef> {
+    extreme_in_order(input, wanted, wanted.is_lt())
+}
+
+pub(crate) fn extreme_in_order(input: &Input, wanted: Ordering, nulls_first: bool) -> Result<ArrayRef> {
     let first = input[0];
-    let null_wins = SortOptions { descending: false, nulls_first: wanted.is_lt() };
     let better = |best: Operand, next: Operand| {
-        let compare = make_comparator(next.array, best.array, null_wins)?;
+        let compare = make_comparator(next.array, best.array, SortOptions { descending: false, nulls_first })?;
         let cell = |row| (usize::from(compare(next.index(row), best.index(row)) == wanted), row);
         nested::gather(&[best, next], (0..input.rows).map(cell))
     };

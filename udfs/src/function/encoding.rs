@@ -18,7 +18,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("DECODE", &[Bytes, Text], |call| call.returns(Type::STRING, decode)),
 ];
 
-fn hash<D: Digest>(input: &Input) -> Result<ArrayRef> {
+pub(crate) fn hash<D: Digest>(input: &Input) -> Result<ArrayRef> {
     let bytes = input[0].bytes();
     input.output().bytes(|row, out| {
         let digest = D::digest(bytes(row));

@@ -23,7 +23,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("CEILING", &[Number], whole::<true>),
 ];
 
-fn abs(mut call: Call) -> Result<Expr> {
+pub(crate) fn abs(mut call: Call) -> Result<Expr> {
     let [value] = call.take();
     call.binder.change_sign(Sign::Drop, value)
 }
@@ -34,7 +34,7 @@ fn modulo(mut call: Call) -> Result<Expr> {
 }
 
 /// The next whole number below or above. A DECIMAL keeps its precision.
-fn whole<const UP: bool>(mut call: Call) -> Result<Expr> {
+pub(crate) fn whole<const UP: bool>(mut call: Call) -> Result<Expr> {
     match call.types[0].clone() {
         Type::Decimal(precision, scale @ 1..) => call.returns(Type::Decimal(precision, 0), move |input| {
             let (value, one) = (input[0].unscaled(), POWERS_OF_TEN[usize::from(scale)]);
@@ -50,7 +50,7 @@ fn whole<const UP: bool>(mut call: Call) -> Result<Expr> {
 }
 
 /// Rounds half away from zero. A DECIMAL loses the digits from its type, if their number is a constant.
-fn round(mut call: Call) -> Result<Expr> {
+pub(crate) fn round(mut call: Call) -> Result<Expr> {
     call.args.resize(2, lit(0));
     let (of, constant) = (call.types[0].clone(), integer_literal(&call.args[1]));
     let (scale, result) = match (of, constant) {

@@ -1,14 +1,14 @@
 //! Flink's scalar functions. Each family declares its own in a table, which this module checks calls against.
 
 mod calendar;
-mod collection;
-mod conditional;
-mod encoding;
-mod math;
-mod pattern;
+pub(crate) mod collection;
+pub(crate) mod conditional;
+pub(crate) mod encoding;
+pub(crate) mod math;
+pub(crate) mod pattern;
 mod regexp;
-mod string;
-mod time;
+pub(crate) mod string;
+pub(crate) mod time;
 mod time_text;
 mod unbuilt;
 
@@ -56,8 +56,8 @@ fn functions() -> impl Iterator<Item = &'static Function> {
 }
 
 impl Binder<'_> {
-    /// Binds a scalar function, or the constructor ARRAY, MAP or ROW, by its upper-case name.
-    pub fn call(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
+    /// Binds one of Flink's functions, whatever the dialect is.
+    pub(crate) fn call_flink(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
         let forms = || functions().filter(|function| function.name == name);
         let types = self.types_of(&args)?;
         let Some(function) = forms().find(|function| function.accepts(&types)) else {
@@ -76,6 +76,15 @@ impl Binder<'_> {
     }
 }
 
+/// Whether Flink has a function of this name, built or not.
+pub(crate) fn is_flink_name(name: &str) -> bool {
+    functions().any(|function| function.name == name) || unbuilt::contains(name)
+}
+
+pub(crate) fn has_flink_form(name: &str, types: &[Type]) -> bool {
+    functions().any(|function| function.name == name && function.accepts(types))
+}
+
 fn absent(name: &str) -> Fault {
     if is_aggregate(name) {
         FaultKind::Unsupported.with(format!("the aggregate function {name} is not allowed here"))
@@ -87,42 +96,50 @@ fn absent(name: &str) -> Fault {
 }
 
 /// One form of a function. Of several with the same name, the first that accepts the arguments is taken.
-struct Function {
-    name: &'static str,
-    parameters: &'static [Parameter],
+pub(crate) struct Function<P: 'static = Parameter> {
+    pub name: &'static str,
+    parameters: &'static [P],
     /// How many of the last parameters may be left out.
     optional: usize,
     /// Whether the last parameter may be given many times.
     repeats: bool,
-    bind: fn(Call) -> Result<Expr>,
+    pub bind: fn(Call) -> Result<Expr>,
 }
 
-const fn function(name: &'static str, parameters: &'static [Parameter], bind: fn(Call) -> Result<Expr>) -> Function {
+pub(crate) const fn function<P>(
+    name: &'static str,
+    parameters: &'static [P],
+    bind: fn(Call) -> Result<Expr>,
+) -> Function<P> {
     Function { name, parameters, optional: 0, repeats: false, bind }
 }
 
-impl Function {
-    const fn optional(self, optional: usize) -> Self {
+impl<P> Function<P> {
+    pub const fn optional(self, optional: usize) -> Self {
         Function { optional, ..self }
     }
 
-    const fn repeating(self) -> Self {
+    pub const fn repeating(self) -> Self {
         Function { repeats: true, ..self }
     }
 
-    fn each_parameter(&self) -> impl Iterator<Item = &Parameter> {
+    pub fn each_parameter(&self) -> impl Iterator<Item = &P> {
         self.parameters.iter().chain(self.parameters.last().into_iter().cycle())
     }
 
+    pub fn takes(&self, count: usize) -> bool {
+        count + self.optional >= self.parameters.len() && (self.repeats || count <= self.parameters.len())
+    }
+}
+
+impl Function {
     fn accepts(&self, types: &[Type]) -> bool {
-        types.len() + self.optional >= self.parameters.len()
-            && (self.repeats || types.len() <= self.parameters.len())
-            && types.iter().zip(self.each_parameter()).all(|(of, parameter)| parameter.accepts(of))
+        self.takes(types.len()) && types.iter().zip(self.each_parameter()).all(|(of, parameter)| parameter.accepts(of))
     }
 }
 
 /// As in `SUBSTRING(text, integer[, integer])`.
-impl fmt::Display for Function {
+impl<P: fmt::Debug> fmt::Display for Function<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}(", self.name)?;
         for (position, parameter) in self.parameters.iter().enumerate() {
@@ -135,7 +152,7 @@ impl fmt::Display for Function {
 
 /// A family of types that a function takes.
 #[derive(Debug, Clone, Copy)]
-enum Parameter {
+pub(crate) enum Parameter {
     Any,
     Boolean,
     Integer,
@@ -186,42 +203,49 @@ impl Parameter {
 }
 
 /// A call whose arguments suit the function's parameters.
-struct Call<'a> {
-    binder: &'a Binder<'a>,
-    name: &'static str,
-    args: Vec<Expr>,
-    types: Vec<Type>,
+pub(crate) struct Call<'a> {
+    pub binder: &'a Binder<'a>,
+    pub name: &'static str,
+    pub args: Vec<Expr>,
+    pub types: Vec<Type>,
 }
 
 impl Call<'_> {
     /// The expression that runs `kernel` on the arguments.
-    fn returns(self, of: Type, kernel: impl Fn(&Input) -> Result<ArrayRef> + Send + Sync + 'static) -> Result<Expr> {
-        let notation = match self.name {
-            "||" => Notation::Infix,
-            "ARRAY" | "MAP" => Notation::Brackets,
-            _ => Notation::Function,
-        };
-        Ok(Operation::new(self.name, notation, of, kernel).apply(self.args))
+    pub fn returns(
+        self,
+        of: Type,
+        kernel: impl Fn(&Input) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Result<Expr> {
+        Ok(Operation::new(self.name, self.notation(), of, kernel).apply(self.args))
     }
 
     /// The same, for a kernel whose answers depend on `zone`.
-    fn returns_in(
+    pub fn returns_in(
         self,
         zone: Tz,
         of: Type,
         kernel: impl Fn(&Input) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        Ok(Operation::new(self.name, Notation::Function, of, kernel).in_zone(zone).apply(self.args))
+        Ok(Operation::new(self.name, self.notation(), of, kernel).in_zone(zone).apply(self.args))
+    }
+
+    fn notation(&self) -> Notation {
+        match self.name {
+            "ARRAY" | "MAP" => Notation::Brackets,
+            name if name.starts_with(char::is_alphabetic) => Notation::Function,
+            _ => Notation::Infix,
+        }
     }
 
     /// Takes the arguments, which the declaration says are `N`.
-    fn take<const N: usize>(&mut self) -> [Expr; N] {
+    pub fn take<const N: usize>(&mut self) -> [Expr; N] {
         let mut args = self.args.drain(..);
         std::array::from_fn(|_| args.next().unwrap_or_default())
     }
 }
 
 /// The value of a literal text.
-fn text_literal(expr: &Expr) -> Option<&str> {
+pub(crate) fn text_literal(expr: &Expr) -> Option<&str> {
     expr.as_literal()?.try_as_str()?
 }

@@ -15,7 +15,7 @@ use crate::kernel::{Input, Operand, nested};
 const KEPT: usize = 64;
 
 /// The patterns in an argument. A literal is compiled, or refused, when the call is bound.
-pub(super) struct Patterns<P> {
+pub(crate) struct Patterns<P> {
     compile: fn(&str) -> Result<P, Fault>,
     literal: Option<P>,
 }
@@ -31,7 +31,7 @@ impl<P: Clone> Patterns<P> {
 }
 
 /// The patterns of one batch.
-pub(super) struct Batch<'a, P, Text> {
+pub(crate) struct Batch<'a, P, Text> {
     compile: fn(&str) -> Result<P, Fault>,
     literal: Option<P>,
     text: Text,
@@ -56,7 +56,7 @@ impl<'a, P, Text: Fn(usize) -> &'a str> Batch<'a, P, Text> {
 }
 
 /// Builds text that is NULL where an operand is, and where `write` gives `None`.
-pub(super) fn text_or_null(
+pub(crate) fn text_or_null(
     input: &Input,
     mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<Option<()>>,
 ) -> Result<ArrayRef> {

@@ -53,12 +53,12 @@ fn join(call: Call) -> Result<Expr> {
     call.returns(of, concat)
 }
 
-fn concat(input: &Input) -> Result<ArrayRef> {
+pub(crate) fn concat(input: &Input) -> Result<ArrayRef> {
     let parts: Vec<_> = input.operands.iter().map(|part| part.bytes()).collect();
     input.output().bytes(|row, out| parts.iter().try_for_each(|part| append(out, part(row))))
 }
 
-fn concat_ws(input: &Input) -> Result<ArrayRef> {
+pub(crate) fn concat_ws(input: &Input) -> Result<ArrayRef> {
     let separator = input[0].bytes();
     let parts: Vec<_> = input.operands[1..].iter().map(|part| (part.validity(), part.bytes())).collect();
     input.output_nulled_by(&[input[0]]).bytes(|row, out| {
@@ -67,7 +67,11 @@ fn concat_ws(input: &Input) -> Result<ArrayRef> {
     })
 }
 
-fn write_joined<'a>(out: &mut Vec<u8>, parts: impl Iterator<Item = &'a [u8]>, separator: &[u8]) -> Result<()> {
+pub(crate) fn write_joined<'a>(
+    out: &mut Vec<u8>,
+    parts: impl Iterator<Item = &'a [u8]>,
+    separator: &[u8],
+) -> Result<()> {
     parts.enumerate().try_for_each(|(position, part)| {
         if position > 0 {
             append(out, separator)?;
@@ -76,7 +80,7 @@ fn write_joined<'a>(out: &mut Vec<u8>, parts: impl Iterator<Item = &'a [u8]>, se
     })
 }
 
-fn char_length(input: &Input) -> Result<ArrayRef> {
+pub(crate) fn char_length(input: &Input) -> Result<ArrayRef> {
     let text = input[0].text();
     input.output().values(|row| Some(text(row).chars().count() as i32), or_null)
 }
@@ -95,7 +99,7 @@ fn lower(input: &Input) -> Result<ArrayRef> {
     })
 }
 
-fn change_case(
+pub(crate) fn change_case(
     input: &Input,
     ascii: impl Fn(&u8) -> u8,
     unicode: impl Fn(&mut Vec<u8>, &str) -> Result<()>,
@@ -110,7 +114,7 @@ fn change_case(
     })
 }
 
-pub(super) fn write_characters(out: &mut Vec<u8>, mut characters: impl Iterator<Item = char>) -> Result<()> {
+pub(crate) fn write_characters(out: &mut Vec<u8>, mut characters: impl Iterator<Item = char>) -> Result<()> {
     characters.try_for_each(|character| append(out, character.encode_utf8(&mut [0; 4])))
 }
 
@@ -130,7 +134,7 @@ fn substring(input: &Input) -> Result<ArrayRef> {
 }
 
 /// The first `count` characters, or all if there are fewer, and the rest.
-fn split_after(text: &str, count: usize) -> (&str, &str) {
+pub(crate) fn split_after(text: &str, count: usize) -> (&str, &str) {
     let bytes = count.min(text.len());
     if text.as_bytes()[..bytes].is_ascii() {
         return text.split_at(bytes);
@@ -138,7 +142,7 @@ fn split_after(text: &str, count: usize) -> (&str, &str) {
     text.split_at(text.char_indices().nth(count).map_or(text.len(), |(end, _)| end))
 }
 
-fn trim<const START: bool, const END: bool>(input: &Input) -> Result<ArrayRef> {
+pub(crate) fn trim<const START: bool, const END: bool>(input: &Input) -> Result<ArrayRef> {
     let (text, set) = (input[0].text(), input.operands.get(1).map(|set| set.text()));
     input.output().bytes(|row, out| {
         let is_trimmed = |character| set.as_ref().map_or(character == ' ', |set| set(row).contains(character));
@@ -147,7 +151,7 @@ fn trim<const START: bool, const END: bool>(input: &Input) -> Result<ArrayRef> {
     })
 }
 
-fn position(input: &Input) -> Result<ArrayRef> {
+pub(crate) fn position(input: &Input) -> Result<ArrayRef> {
     let (needle, text, from) = (input[0].text(), input[1].text(), input.operands.get(2).map(|from| from.integers()));
     let find = |row| {
         if needle(row).is_empty() {
@@ -168,7 +172,7 @@ fn replace(input: &Input) -> Result<ArrayRef> {
 }
 
 /// A NULL list of characters counts as empty. A character with no partner is dropped.
-fn translate(input: &Input) -> Result<ArrayRef> {
+pub(crate) fn translate(input: &Input) -> Result<ArrayRef> {
     let text = input[0].text();
     let [from, to] = [input[1], input[2]].map(|list| {
         let (is_valid, list) = (list.validity(), list.text());

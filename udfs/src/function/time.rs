@@ -29,7 +29,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("TO_TIMESTAMP_LTZ", &[Text, Text, Text], |call| from_text(call, INSTANT)).optional(2),
 ];
 
-fn clock(call: Call, of: Type) -> Result<Expr> {
+pub(crate) fn clock(call: Call, of: Type) -> Result<Expr> {
     let now = match call.binder.environment.now {
         Some(millis) => constant(millis, &INSTANT)?,
         None => Operation::new("CURRENT_TIMESTAMP", Notation::Function, INSTANT, |input| {

@@ -62,7 +62,7 @@ fn format_text(call: Call) -> Result<Expr> {
 }
 
 fn seconds_now(call: Call) -> Result<Expr> {
-    call.binder.call("EXTRACT", vec![lit("EPOCH"), call.binder.call("NOW", Vec::new())?])
+    call.binder.call_flink("EXTRACT", vec![lit("EPOCH"), call.binder.call_flink("NOW", Vec::new())?])
 }
 
 /// Text that cannot be read gives the least BIGINT.

@@ -23,12 +23,12 @@ pub(crate) fn integer_literal(expr: &Expr) -> Option<i64> {
     Some(Operand::constant(&literal.to_array().ok()?).integers()(0))
 }
 
-pub(super) fn literal(value: ScalarValue, of: &Type) -> Expr {
+pub(crate) fn literal(value: ScalarValue, of: &Type) -> Expr {
     Expr::Literal(value, Some(FieldMetadata::from(&of.field(""))).filter(|metadata| !metadata.is_empty()))
 }
 
 /// The value of an array of one row.
-pub(super) fn scalar(array: &ArrayRef) -> Result<ScalarValue> {
+pub(crate) fn scalar(array: &ArrayRef) -> Result<ScalarValue> {
     match array.as_list_opt() {
         // DataFusion would rebuild the list, and may lose its element's metadata.
         Some(list) => Ok(ScalarValue::List(Arc::new(list.clone()))),

@@ -7,7 +7,7 @@ mod operand;
 mod operation;
 mod output;
 
-pub(crate) use constant::{constant, integer_literal};
+pub(crate) use constant::{constant, integer_literal, literal, scalar};
 pub(crate) use operand::{Input, Operand};
 pub(crate) use operation::{Notation, Operation};
 pub(crate) use output::{Output, append, check_room, or_null};

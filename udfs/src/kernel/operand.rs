@@ -4,7 +4,7 @@ use std::ops::{Index, Range};
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
-use arrow::datatypes::{ArrowNativeType, DataType, i256};
+use arrow::datatypes::{ArrowNativeType, DataType, IntervalMonthDayNano, i256};
 
 use super::Output;
 
@@ -103,6 +103,11 @@ impl<'a> Operand<'a> {
         } else {
             self.native()
         })
+    }
+
+    /// Reads PostgreSQL's `interval`.
+    pub fn intervals(self) -> impl Fn(usize) -> IntervalMonthDayNano {
+        self.reader(self.native())
     }
 
     pub fn text(self) -> impl Fn(usize) -> &'a str {

@@ -9,6 +9,8 @@ use datafusion::error::Result;
 
 use crate::error::FaultKind;
 
+const MAX_ELEMENTS: usize = 1 << 26;
+
 /// A result whose length, type and first NULLs are known.
 ///
 /// Where `compute` gives `None` for a row that is not NULL, `failed` decides: an error, or with `Ok` a NULL. But for
@@ -46,6 +48,10 @@ impl Output {
         failures.retain(|&row| self.is_valid(row));
         failures.iter().try_for_each(|&row| failed(row))?;
         self.set_null(&failures);
+        self.holding(values)
+    }
+
+    fn holding<N: ArrowNativeType>(self, values: Vec<N>) -> Result<ArrayRef> {
         let data = ArrayData::builder(self.data_type).len(self.rows).nulls(self.nulls);
         Ok(make_array(data.add_buffer(Buffer::from_vec(values)).build()?))
     }
@@ -62,6 +68,49 @@ impl Output {
             Some(4) => self.values(|row| i32::try_from(compute(row)?).ok(), failed),
             _ => self.values(compute, failed),
         }
+    }
+
+    /// Builds any type that is held as `N`, from the rows that are not NULL. `None` makes one NULL.
+    pub fn try_values<N: ArrowNativeType>(
+        mut self,
+        mut compute: impl FnMut(usize) -> Result<Option<N>>,
+    ) -> Result<ArrayRef> {
+        let (mut values, mut missing) = (vec![N::default(); self.rows], Vec::new());
+        for (row, slot) in values.iter_mut().enumerate().filter(|(row, _)| self.is_valid(*row)) {
+            match compute(row)? {
+                Some(value) => *slot = value,
+                None => missing.push(row),
+            }
+        }
+        self.set_null(&missing);
+        self.holding(values)
+    }
+
+    /// The same for BOOLEAN.
+    pub fn try_booleans(self, mut compute: impl FnMut(usize) -> Result<Option<bool>>) -> Result<ArrayRef> {
+        let values = (0..self.rows).map(|row| if self.is_valid(row) { compute(row) } else { Ok(None) });
+        Ok(Arc::new(values.collect::<Result<BooleanArray>>()?))
+    }
+
+    /// Builds arrays whose elements `push` gathers, and `finish` then makes. Where `push` says no, the row is NULL.
+    pub fn lists<T>(
+        mut self,
+        mut push: impl FnMut(usize, &mut Vec<T>) -> Result<bool>,
+        finish: impl FnOnce(Vec<T>) -> Result<ArrayRef>,
+    ) -> Result<ArrayRef> {
+        let (mut elements, mut missing, mut offsets) = (Vec::new(), Vec::new(), vec![0]);
+        for row in 0..self.rows {
+            if self.is_valid(row) && !push(row, &mut elements)? {
+                missing.push(row);
+            }
+            if elements.len() > MAX_ELEMENTS {
+                let message = format!("the arrays of one batch of rows have more than {MAX_ELEMENTS} elements");
+                return Err(FaultKind::TooLarge.with(message).into());
+            }
+            offsets.push(elements.len() as i32);
+        }
+        self.set_null(&missing);
+        super::nested::list(&self.data_type, OffsetBuffer::new(offsets.into()), finish(elements)?, self.nulls)
     }
 
     /// Builds FLOAT or DOUBLE.
@@ -104,6 +153,10 @@ impl Output {
     /// The same rows and NULLs, for an intermediate result.
     pub fn typed(self, data_type: DataType) -> Self {
         Output { data_type, ..self }
+    }
+
+    pub fn nulls(&self) -> Option<&NullBuffer> {
+        self.nulls.as_ref()
     }
 
     fn is_valid(&self, row: usize) -> bool {

@@ -96,7 +96,7 @@ fn map_value(input: &Input) -> Result<ArrayRef> {
 }
 
 /// The value of `child` that `find` gives for each row.
-fn pick(input: &Input, child: &ArrayRef, find: impl Fn(usize) -> Option<usize>) -> Result<ArrayRef> {
+pub(crate) fn pick(input: &Input, child: &ArrayRef, find: impl Fn(usize) -> Option<usize>) -> Result<ArrayRef> {
     if child.is_empty() {
         return Ok(new_null_array(input.data_type, input.rows));
     }

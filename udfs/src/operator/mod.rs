@@ -8,6 +8,7 @@ mod interval;
 mod like;
 
 pub use access::as_field_access;
+pub(crate) use access::pick;
 pub(crate) use arithmetic::Sign;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;

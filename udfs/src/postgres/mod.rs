@@ -4,4 +4,5 @@ pub(crate) mod function;
 pub mod output;
 mod types;
 
+pub use function::quote_identifier;
 pub use types::Special;
