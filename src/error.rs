@@ -69,7 +69,24 @@ pub enum Code {
     Cancelled,
     NoTransaction,
     FailedTransaction,
+    InTransaction,
+    ReadOnlyTransaction,
+    UndefinedSavepoint,
+    FixedSetting,
+    /// A prepared statement's result is no longer of the types that the client knows.
+    StaleStatement,
+    InvalidBinary,
+    InvalidEncoding,
+    OutOfMemory,
     ProtocolViolation,
+    LoginRefused,
+    WrongPassword,
+    UndefinedDatabase,
+    TooManyConnections,
+    /// The server has ended the connection.
+    Terminated,
+    IdleTooLong,
+    IdleInTransaction,
     /// Not built yet.
     Unsupported,
     /// A bug.
@@ -126,8 +143,22 @@ impl Code {
             Code::Cancelled => "57014",
             Code::NoTransaction => "25P01",
             Code::FailedTransaction => "25P02",
+            Code::InTransaction => "25001",
+            Code::ReadOnlyTransaction => "25006",
+            Code::UndefinedSavepoint => "3B001",
+            Code::FixedSetting => "55P02",
+            Code::InvalidBinary => "22P03",
+            Code::InvalidEncoding => "22021",
+            Code::OutOfMemory => "53200",
             Code::ProtocolViolation => "08P01",
-            Code::Unsupported => "0A000",
+            Code::LoginRefused => "28000",
+            Code::WrongPassword => "28P01",
+            Code::UndefinedDatabase => "3D000",
+            Code::TooManyConnections => "53300",
+            Code::Terminated => "57P01",
+            Code::IdleTooLong => "57P05",
+            Code::IdleInTransaction => "25P03",
+            Code::Unsupported | Code::StaleStatement => "0A000",
             Code::Internal => "XX000",
         }
     }
@@ -286,7 +317,10 @@ impl From<DataFusionError> for Error {
             DataFusionError::SQL(..) => Code::Syntax,
             DataFusionError::Plan(_) => Code::InvalidQuery,
             DataFusionError::NotImplemented(_) => Code::Unsupported,
-            DataFusionError::ResourcesExhausted(_) => Code::OutOfResources,
+            DataFusionError::ResourcesExhausted(cause) => {
+                let error = Code::OutOfMemory.with("the query needs more memory than its limit").detail(cause);
+                return error.hint("the server's --query-memory sets the limit");
+            }
             DataFusionError::Execution(_) => Code::BadData,
             DataFusionError::SchemaError(cause, _) => match **cause {
                 SchemaError::FieldNotFound { .. } => Code::UndefinedColumn,

@@ -63,6 +63,12 @@ impl Server {
 
 async fn converse(socket: TcpStream, login: Arc<Login>, cancels: Cancels, engine: Engine) {
     if let Ok(Some(client)) = tokio::time::timeout(LOGIN_TIMEOUT, login.admit(socket, &cancels)).await {
-        Connection::new(wire::Wire::new(client, &cancels), engine.session(RuntimeMode::Automatic)).run().await;
+        let mut session = engine.session(RuntimeMode::Automatic);
+        let given = |name| pgwire::api::ClientInfo::metadata(&client).get(name).map_or("", String::as_str);
+        if given("application_name") != "psql" && !given("options").contains("table.sql-dialect=flink") {
+            session.settings.dialect = rillway_udfs::Dialect::Postgres;
+        }
+        session.defaults = session.settings.clone();
+        Connection::new(wire::Wire::new(client, &cancels), session).run().await;
     }
 }

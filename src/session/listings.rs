@@ -34,7 +34,13 @@ impl Session {
                 &["key", "value"],
                 self.settings.list().into_iter().map(|(key, value)| vec![Some(key), Some(value)]),
             ),
-            Listing::Setting(key) => Rows::of_text(&[key], [vec![Some(self.settings.get(key)?)]]),
+            Listing::Setting(key) if key.eq_ignore_ascii_case("all") => {
+                let row = |(name, value, about): (_, _, &str)| vec![Some(name), Some(value), Some(about.to_owned())];
+                Rows::of_text(&["name", "setting", "description"], self.settings.for_postgres().into_iter().map(row))
+            }
+            Listing::Setting(key) => {
+                Rows::of_text(&[&crate::settings::spelling(key)], [vec![Some(self.settings.get(key)?)]])
+            }
         }
     }
 

@@ -93,3 +93,13 @@ async fn psql_follows_a_stream_until_ctrl_c() {
         assert!(complaint.to_lowercase().contains("cancel"), "{complaint}");
     }
 }
+
+#[tokio::test]
+async fn a_tool_starts_in_the_postgres_dialect() {
+    let server = Server::start();
+    let (tool, own) = (server.connect_as_tool().await, server.connect().await);
+    assert_eq!(tool.row("SHOW table.sql-dialect").await, "postgres");
+    assert_eq!(tool.row("SET 'table.sql-dialect' = 'default'; SHOW table.sql-dialect").await, "flink");
+    assert_eq!(tool.row("RESET ALL; SHOW table.sql-dialect").await, "postgres");
+    assert_eq!(own.row("RESET ALL; SHOW table.sql-dialect").await, "flink");
+}

@@ -19,7 +19,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub(super) async fn connect(config: &Config) -> Self {
+    pub async fn connect(config: &Config) -> Self {
         let (inner, mut connection) = succeed("logging in", config.connect(NoTls)).await;
         let notices = Arc::new(Mutex::new(Vec::new()));
         let inbox = notices.clone();

@@ -68,14 +68,24 @@ impl Server {
         self.data_dir.path()
     }
 
-    /// Logs in, with the `RILLWAY_PASSWORD` that the server was started with, if any.
+    /// Logs in, and asks for Flink's dialect, which psql starts with.
     pub async fn connect(&self) -> Client {
+        Client::connect(self.config().options("-c table.sql-dialect=flink")).await
+    }
+
+    /// Logs in as a BI tool does: it sets nothing, and so gets PostgreSQL's dialect.
+    pub async fn connect_as_tool(&self) -> Client {
+        Client::connect(&self.config()).await
+    }
+
+    /// For the server's own user, with the `RILLWAY_PASSWORD` that it was started with, if any.
+    pub fn config(&self) -> tokio_postgres::Config {
         let mut config = tokio_postgres::Config::new();
         config.host("127.0.0.1").port(self.port()).user("rillway").dbname("rillway");
         if let Some((_, password)) = self.envs.iter().find(|(name, _)| name == "RILLWAY_PASSWORD") {
             config.password(password);
         }
-        Client::connect(&config).await
+        config
     }
 
     /// Waits for it to end by itself.
