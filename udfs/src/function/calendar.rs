@@ -61,7 +61,7 @@ fn length_of(call: &Call, unit: Unit, of: &Type) -> Result<Length, Fault> {
 }
 
 /// The zone whose calendar a value is read on.
-pub(super) fn zone_of(call: &Call, of: &Type) -> Tz {
+pub(crate) fn zone_of(call: &Call, of: &Type) -> Tz {
     if matches!(of, Type::TimestampLtz(_)) { call.binder.environment.zone } else { Tz::UTC }
 }
 

@@ -21,12 +21,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
 pub(crate) fn hash<D: Digest>(input: &Input) -> Result<ArrayRef> {
     let bytes = input[0].bytes();
     input.output().bytes(|row, out| {
-        let digest = D::digest(bytes(row));
-        out.extend(
-            digest.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|digit| b"0123456789abcdef"[usize::from(digit)]),
-        );
+        write_hex(out, &D::digest(bytes(row)));
         Ok(())
     })
+}
+
+pub(crate) fn write_hex(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.extend(
+        bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|digit| b"0123456789abcdef"[usize::from(digit)]),
+    );
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Flink's scalar functions. Each family declares its own in a table, which this module checks calls against.
 
-mod calendar;
+pub(crate) mod calendar;
 pub(crate) mod collection;
 pub(crate) mod conditional;
 pub(crate) mod encoding;

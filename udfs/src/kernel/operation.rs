@@ -51,6 +51,7 @@ pub(crate) struct Operation {
     field: FieldRef,
     signature: Signature,
     kernel: Box<Kernel>,
+    varies_by_row: bool,
     /// DataFusion spells out every part of an expression whenever it asks for the type of any, which takes cubic time.
     digest: Option<String>,
 }
@@ -70,7 +71,17 @@ impl Operation {
         };
         let field = Arc::new(output.field(&name));
         let signature = Signature::variadic_any(Volatility::Immutable);
-        Operation { label, notation, output, zone: None, field, signature, kernel: Box::new(kernel), digest: None }
+        Operation {
+            label,
+            notation,
+            output,
+            zone: None,
+            field,
+            signature,
+            kernel: Box::new(kernel),
+            varies_by_row: false,
+            digest: None,
+        }
     }
 
     pub fn in_zone(self, zone: Tz) -> Self {
@@ -104,6 +115,11 @@ impl Operation {
         ScalarUDF::from(Operation { signature: Signature::nullary(Volatility::Volatile), ..self }).call(vec![])
     }
 
+    /// The expression that runs this, with no arguments, anew for each row.
+    pub fn volatile_by_row(self) -> Expr {
+        Operation { varies_by_row: true, ..self }.volatile()
+    }
+
     /// The operation that `expr` applies, and its arguments.
     pub fn of(expr: &Expr) -> Option<(&Operation, &[Expr])> {
         let Expr::ScalarFunction(call) = expr else { return None };
@@ -133,7 +149,7 @@ impl Operation {
             ColumnarValue::Scalar(_) => Operand::constant(array),
         });
         let operands: Vec<_> = operands.collect();
-        let is_constant = operands.iter().all(|operand| operand.is_constant());
+        let is_constant = !self.varies_by_row && operands.iter().all(|operand| operand.is_constant());
         let result = (self.kernel)(&Input { operands, rows: if is_constant { 1 } else { rows }, data_type })?;
         Ok(if is_constant { ColumnarValue::Scalar(scalar(&result)?) } else { ColumnarValue::Array(result) })
     }

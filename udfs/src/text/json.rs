@@ -20,15 +20,20 @@ pub(crate) fn write_string(out: &mut Vec<u8>, text: &[u8]) {
 
 /// A string in Base64.
 pub(crate) fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
-    const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     out.push(b'"');
+    write_base64(out, bytes);
+    out.push(b'"');
+}
+
+pub(crate) const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+pub(crate) fn write_base64(out: &mut Vec<u8>, bytes: &[u8]) {
     for chunk in bytes.chunks(3) {
         let bits = chunk.iter().zip([16, 8, 0]).fold(0, |bits, (&byte, shift)| bits | usize::from(byte) << shift);
         out.extend(
-            (0..4).map(|place| if place > chunk.len() { b'=' } else { DIGITS[(bits >> (18 - 6 * place)) & 63] }),
+            (0..4).map(|place| if place > chunk.len() { b'=' } else { BASE64[(bits >> (18 - 6 * place)) & 63] }),
         );
     }
-    out.push(b'"');
 }
 
 /// Java's `BigDecimal.toString`, which has an exponent for a negative scale and for a very small number.

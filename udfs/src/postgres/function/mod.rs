@@ -1,12 +1,20 @@
 //! PostgreSQL's scalar functions and operators. Each family declares its own in a table, as Flink's do.
 
 mod array;
+mod calendar;
 mod conditional;
+mod encoding;
+mod formatting;
+mod json;
+mod math;
 mod parameter;
 mod quantified;
 mod quote;
 mod regexp;
 mod string;
+mod system;
+mod time;
+mod time_arithmetic;
 mod value;
 
 use datafusion::error::Result;
@@ -25,12 +33,21 @@ use crate::types::Type;
 type Function = crate::function::Function<Parameter>;
 
 const FAMILIES: &[&[Function]] = &[
+    // Before the arrays, as a nested array is `jsonb`.
+    json::FUNCTIONS,
     array::FUNCTIONS,
+    calendar::FUNCTIONS,
     conditional::FUNCTIONS,
+    encoding::FUNCTIONS,
+    formatting::FUNCTIONS,
+    math::FUNCTIONS,
     quantified::FUNCTIONS,
     quote::FUNCTIONS,
     regexp::FUNCTIONS,
     string::FUNCTIONS,
+    system::FUNCTIONS,
+    time::FUNCTIONS,
+    time_arithmetic::FUNCTIONS,
 ];
 
 fn forms(name: &str) -> impl Iterator<Item = &'static Function> {

@@ -2,10 +2,12 @@
 
 use arrow::datatypes::IntervalMonthDayNano;
 
+use super::field::Field;
 use super::interval::{
     DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND,
 };
 use crate::error::{Fault, FaultKind};
+use crate::value::{Length, Unit};
 
 const YEAR: Interval = Interval::months(12);
 const MONTH: Interval = Interval::months(1);
@@ -15,24 +17,16 @@ const HOUR: Interval = Interval::micros(MICROS_PER_HOUR);
 const MINUTE: Interval = Interval::micros(MICROS_PER_MINUTE);
 const SECOND: Interval = Interval::micros(MICROS_PER_SECOND);
 
-const UNITS: [(&str, Interval); 12] = [
-    ("us usec usecs usecond useconds microsecond microseconds", Interval::micros(1)),
-    ("ms msec msecs msecond mseconds millisecond milliseconds", Interval::micros(1000)),
-    ("s sec secs second seconds", SECOND),
-    ("m min mins minute minutes", MINUTE),
-    ("h hr hrs hour hours", HOUR),
-    ("d day days", DAY),
-    ("w week weeks", WEEK),
-    ("mon mons month months", MONTH),
-    ("y yr yrs year years", YEAR),
-    ("dec decs decade decades", Interval::months(120)),
-    ("c cent century centuries", Interval::months(1200)),
-    ("mil mils millennium millennia millenniums", Interval::months(12_000)),
-];
-
-/// The length of the unit that has this name or abbreviation.
-pub fn unit_named(name: &str) -> Option<Interval> {
-    UNITS.iter().find(|(names, _)| names.split(' ').any(|known| known.eq_ignore_ascii_case(name))).map(|unit| unit.1)
+/// How long the unit of this name is.
+fn unit_named(name: &str) -> Option<Interval> {
+    let Some(Field::Unit(unit)) = Field::named(name).filter(|field| *field != Field::Unit(Unit::Quarter)) else {
+        return None;
+    };
+    Some(match unit.length()? {
+        Length::Months(months) => Interval::months(months),
+        Length::Days(days) => Interval::days(days),
+        Length::Nanos(nanos) => Interval::micros(nanos / 1000),
+    })
 }
 
 enum Refusal {

@@ -9,7 +9,7 @@ const MAX_DEPTH: usize = 200;
 /// A number is written out in full, so its exponent tells how long it gets.
 const MAX_EXPONENT: i64 = 1000;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Json<'a> {
     Null,
     Boolean(bool),
@@ -53,6 +53,43 @@ impl<'a> Json<'a> {
     pub fn member(&self, key: &str) -> Option<&Json<'a>> {
         let Json::Object(members) = self else { return None };
         members.binary_search_by(|member| key_order(&member.0, key)).ok().map(|found| &members[found].1)
+    }
+
+    /// A negative index counts from the end.
+    pub fn element(&self, index: i64) -> Option<&Json<'a>> {
+        let Json::Array(elements) = self else { return None };
+        elements.get(usize::try_from(if index < 0 { index + elements.len() as i64 } else { index }).ok()?)
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        !matches!(self, Json::Array(_) | Json::Object(_))
+    }
+
+    /// Whether each member or element of `part` is contained in one of this. Scalars must be equal.
+    pub fn contains(&self, part: &Json<'a>) -> bool {
+        match (self, part) {
+            (Json::Object(_), Json::Object(members)) => {
+                members.iter().all(|(key, part)| self.member(key).is_some_and(|own| own.contains(part)))
+            }
+            (Json::Array(own), Json::Array(parts)) => parts.iter().all(|part| own.iter().any(|own| own.contains(part))),
+            (Json::Number(own), Json::Number(part)) => {
+                let [own, part] = [own, part].map(|digits| digits.split_once('.').unwrap_or((digits, "")));
+                own.0 == part.0 && own.1.trim_end_matches('0') == part.1.trim_end_matches('0')
+            }
+            _ => self == part,
+        }
+    }
+
+    /// Drops the members that are null, at any depth.
+    pub fn without_nulls(self) -> Self {
+        match self {
+            Json::Array(elements) => Json::Array(elements.into_iter().map(Json::without_nulls).collect()),
+            Json::Object(members) => {
+                let kept = members.into_iter().filter(|member| member.1 != Json::Null);
+                Json::Object(kept.map(|(key, value)| (key, value.without_nulls())).collect())
+            }
+            scalar => scalar,
+        }
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
