@@ -40,7 +40,14 @@ pub struct Answer {
 struct Raw<'a>(&'a [u8]);
 
 impl<'a> FromSql<'a> for Raw<'a> {
-    fn from_sql(_: &Type, bytes: &'a [u8]) -> Result<Self> {
+    fn from_sql(of: &Type, mut bytes: &'a [u8]) -> Result<Self> {
+        // A numeric starts with how many groups of digits it has, and the last of those may be needless zeros.
+        if *of == Type::NUMERIC {
+            bytes = &bytes[2..];
+            while bytes.len() > 6 && bytes.ends_with(&[0, 0]) {
+                bytes = &bytes[..bytes.len() - 2];
+            }
+        }
         Ok(Raw(bytes))
     }
 

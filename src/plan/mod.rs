@@ -35,7 +35,7 @@ use parking_lot::Mutex;
 use provider::Provider;
 use rillway_udfs::{Environment, Type};
 pub use stream::{Node, Read, Routing, Watermark, Work};
-pub use view::Lookup;
+pub use view::{Keyed, Lookup, Repeats};
 
 use crate::catalog::{Catalog, Found, Object, StoredObject};
 use crate::change::BATCH_ROWS;

@@ -1,14 +1,37 @@
-//! Tells the queries that take only microseconds to plan.
+//! Plans a SELECT with as little work as it needs: most that a dashboard sends are brief.
 
 use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::Session;
 use crate::catalog::{Catalog, Object};
+use crate::error::{Error, Result};
+use crate::plan::{Keyed, Planner, SelectPlan};
+use crate::sql::Select;
 use crate::sql::ast::{BinaryOperator, Expr, Query, SetExpr, TableFactor, Visit, Visitor};
 
 const MOST_EXPRESSIONS: usize = 64;
 
+impl Session {
+    pub(super) async fn plan_select(&self, select: Select) -> Result<SelectPlan> {
+        let keyed = Keyed::of(&select, &self.catalog, &self.settings);
+        if let Some(planned) = keyed.as_ref().and_then(|keyed| self.repeats.recall(keyed)) {
+            return Ok(planned);
+        }
+        let planned = if is_brief(&select.query, &self.catalog) {
+            // Handing it to another thread would cost as much again.
+            let plan = AssertUnwindSafe(|| Planner::new(&self.catalog, &self.settings).select(&select));
+            catch_unwind(plan).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))?
+        } else {
+            self.plan(move |planner| planner.select(&select)).await?
+        };
+        keyed.into_iter().for_each(|keyed| self.repeats.note(keyed, &planned));
+        Ok(planned)
+    }
+}
+
 /// Whether it is one short SELECT of names and constants, from at most one materialized view.
-pub fn is_brief(query: &Query, catalog: &Catalog) -> bool {
+fn is_brief(query: &Query, catalog: &Catalog) -> bool {
     matches!(*query.body, SetExpr::Select(_))
         && query.visit(&mut Tally { catalog, queries: 0, relations: 0, expressions: 0 }).is_continue()
 }

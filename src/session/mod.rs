@@ -11,7 +11,6 @@ mod rows;
 mod system;
 mod views;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -22,8 +21,8 @@ use rerun::Rerun;
 pub use rows::Rows;
 
 use crate::catalog::{Catalog, Object};
-use crate::error::{Code, Error, Result};
-use crate::plan::{Columns, Plan, Planner, SelectPlan};
+use crate::error::{Code, Result};
+use crate::plan::{Columns, Plan, Planner, Repeats};
 use crate::runtime::{self, Jobs, blocking};
 use crate::settings::{RuntimeMode, Settings};
 use crate::sql::ast::Query;
@@ -58,6 +57,7 @@ impl Engine {
             notices: Notices::default(),
             open_set: None,
             rerun: None,
+            repeats: Repeats::default(),
         }
     }
 
@@ -77,6 +77,7 @@ pub struct Session {
     pub notices: Notices,
     open_set: Option<OpenSet>,
     rerun: Option<Rerun>,
+    repeats: Repeats,
 }
 
 pub enum Outcome {
@@ -191,15 +192,6 @@ impl Session {
     async fn plan<T: Send + 'static>(&self, plan: impl FnOnce(Planner) -> Result<T> + Send + 'static) -> Result<T> {
         let planner = Planner::new(&self.catalog, &self.settings);
         blocking(move || plan(planner)).await
-    }
-
-    /// A query that is surely quick to plan is planned on this thread, since handing it over would cost more.
-    async fn plan_select(&self, select: Select) -> Result<SelectPlan> {
-        if !brief::is_brief(&select.query, &self.catalog) {
-            return self.plan(move |planner| planner.select(&select)).await;
-        }
-        let plan = AssertUnwindSafe(|| Planner::new(&self.catalog, &self.settings).select(&select));
-        catch_unwind(plan).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
     }
 
     /// For the queries of a new view or job, which mean Flink whatever this session's own do.

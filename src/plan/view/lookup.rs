@@ -12,9 +12,9 @@ use crate::error::Result;
 use crate::view::MaterializedView;
 
 pub struct Lookup {
-    view: Arc<MaterializedView>,
-    keys: Vec<ArrayRef>,
-    columns: Vec<usize>,
+    pub(super) view: Arc<MaterializedView>,
+    pub(super) keys: Vec<ArrayRef>,
+    pub(super) columns: Vec<usize>,
 }
 
 /// Some columns of the rows of a view that meet some choices.

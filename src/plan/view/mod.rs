@@ -3,6 +3,7 @@
 mod keys;
 mod lookup;
 mod provider;
+mod repeat;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 pub use lookup::Lookup;
 pub use provider::{Pins, ViewProvider};
+pub use repeat::{Keyed, Repeats};
 
 use super::{Node, Planner, Target, stream};
 use crate::connector::Blackhole;

@@ -78,6 +78,29 @@ async fn a_condition_on_the_key_finds_what_a_scan_would() {
 }
 
 #[tokio::test]
+async fn a_lookup_that_is_repeated_follows_its_key_and_what_its_names_mean() {
+    let (_server, client, _) = shops(Kafka::shared(), &[(1, 5), (2, 7), (2, 1)]).await;
+    let by_two = "SELECT CAST(shop AS STRING) AS name, amount, shop FROM sales";
+    client.run(&format!("CREATE MATERIALIZED VIEW v (PRIMARY KEY (amount, name) NOT ENFORCED) AS {by_two}")).await;
+    let total = async |key: &str| client.rows(&format!("SELECT total FROM totals WHERE shop = {key}")).await.concat();
+    for (key, expected) in
+        [("1", "5"), ("2", "8"), ("3", ""), ("4294967297", ""), ("1.0", "5"), ("NULL", ""), ("01", "5")]
+    {
+        assert_eq!(total(key).await, expected, "{key}");
+    }
+    for (name, amount, expected) in [("1", 5, "1"), ("2", 1, "2"), ("2", 5, ""), ("1 ", 5, ""), ("", 5, "")] {
+        let query = format!("SELECT t.shop FROM v t WHERE (t.name = '{name}') AND amount = {amount}");
+        assert_eq!(client.rows(&query).await.concat(), expected, "{query}");
+    }
+    client.run("DROP MATERIALIZED VIEW totals").await;
+    assert_eq!(client.error("SELECT total FROM totals WHERE shop = 1").await.code().code(), "42P01");
+    client.run("CREATE MATERIALIZED VIEW totals AS SELECT COUNT(*) AS total, shop FROM sales GROUP BY shop").await;
+    assert_eq!([total("2").await, total("1").await], ["2", "1"]);
+    client.run("CREATE TEMPORARY VIEW totals (shop, total) AS VALUES (1, 100)").await;
+    assert_eq!(total("1").await, "100");
+}
+
+#[tokio::test]
 async fn every_scan_of_a_statement_sees_one_whole_epoch() {
     let (kafka, rows) = (Kafka::shared(), 40_000);
     let (_server, client, topic) = shops(kafka, &[(0, 0)]).await;
