@@ -10,7 +10,9 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::datasource::{TableType, provider_as_source};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Window, WindowFrameBound, WindowFrameUnits};
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, Window, WindowFrameBound, WindowFrameUnits, WindowFunctionDefinition,
+};
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
@@ -59,8 +61,8 @@ pub fn bridged(plan: LogicalPlan) -> Result<LogicalPlan> {
 /// DataFusion can take values out of only some aggregates as their frame moves on.
 fn is_native(expr: &Expr) -> bool {
     let Expr::WindowFunction(call) = expr.clone().unalias_nested().data else { return true };
-    let is_simple =
-        ["count", "sum", "min", "max", "row_number", "rank", "dense_rank", "lag", "lead"].contains(&call.fun.name());
+    let is_simple = matches!(call.fun, WindowFunctionDefinition::WindowUDF(_))
+        || ["count", "sum", "min", "max"].contains(&call.fun.name());
     is_simple && !call.params.distinct || call.params.window_frame.is_ever_expanding()
 }
 

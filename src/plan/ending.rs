@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use datafusion::error::Result as DataFusionResult;
+use datafusion::execution::memory_pool::GreedyMemoryPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::{Plan, Planner, bridge, correlation, nested};
+use super::{Plan, Planner, bridge, correlation, nested, recursion};
 use crate::connector::{Counters, ReadContext};
 use crate::error::Result;
 
@@ -30,16 +34,36 @@ impl Planner {
     pub(super) fn ending(&self, logical: &LogicalPlan, writes_dead_letters: bool) -> Result<Plan> {
         let read = ReadContext::new(self.settings.parallelism, true);
         let context = Arc::new(EndingContext { read, writes_dead_letters, counters: Arc::default() });
-        let state = SessionStateBuilder::new().with_config(self.config().with_extension(context.clone())).build();
-        let logical =
-            nested::push_down(state.optimize(&correlation::decorrelate(logical.clone(), self.environment)?)?)?;
-        Ok(Plan::Ending(Box::new(EndingPlan { logical, state, context })))
+        let mut config = self.config().with_extension(context.clone());
+        // The catalog is small, and tools count on its rows coming in the same order each time.
+        if self.scope.is_in_use() {
+            config = config.with_target_partitions(1);
+        }
+        let mut runtime = RuntimeEnvBuilder::new();
+        if let Some(limit) = self.settings.query_memory {
+            runtime = runtime.with_memory_pool(Arc::new(GreedyMemoryPool::new(limit)));
+        }
+        let state = SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(runtime.build_arc()?)
+            // The optimiser makes this of a DISTINCT ON.
+            .with_aggregate_functions(vec![first_value_udaf()])
+            .build();
+        let logical = recursion::as_scans(correlation::decorrelate(logical.clone(), self.environment)?, &state)?;
+        Ok(Plan::Ending(Box::new(EndingPlan { logical: optimised(logical, &state)?, state, context })))
     }
+}
+
+pub fn optimised(plan: LogicalPlan, state: &SessionState) -> DataFusionResult<LogicalPlan> {
+    nested::push_down(state.optimize(&plan)?)
+}
+
+pub async fn physical(plan: LogicalPlan, state: &SessionState) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+    state.query_planner().create_physical_plan(&bridge::bridged(plan)?, state).await
 }
 
 impl EndingPlan {
     pub async fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
-        let logical = bridge::bridged(self.logical.clone())?;
-        Ok(self.state.query_planner().create_physical_plan(&logical, &self.state).await?)
+        Ok(physical(self.logical.clone(), &self.state).await?)
     }
 }

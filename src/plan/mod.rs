@@ -11,8 +11,10 @@ mod extension;
 mod insert;
 mod logical;
 mod nested;
+mod parameters;
 mod pg_catalog;
 mod provider;
+mod recursion;
 mod stream;
 mod subquery;
 #[cfg(test)]
@@ -152,6 +154,11 @@ impl Planner {
         Planner { environment, ..self.for_next_statement() }
     }
 
+    /// What psql asks of the catalog must end in any mode.
+    fn follows(&self, select: &Select) -> bool {
+        select.emit_changes || self.settings.mode == RuntimeMode::Streaming && !self.reads_catalog(&select.query)
+    }
+
     pub fn select(&self, select: &Select) -> Result<SelectPlan> {
         let follow = |is_changelog| {
             let logical = self.with_parameters(&select.parameters).query(&select.query)?;
@@ -161,7 +168,7 @@ impl Planner {
                 is_changelog,
             })
         };
-        if select.emit_changes || self.settings.mode == RuntimeMode::Streaming {
+        if self.follows(select) {
             return follow(true);
         }
         let (logical, shown) = self.ending_query(select)?;

@@ -4,12 +4,14 @@ use datafusion::sql::sqlparser::dialect::Dialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
+use rillway_udfs::Dialect as Reading;
 
 use super::ast::{
     Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName, Value,
 };
+use super::operators;
 use super::tokens::is_word;
-use super::types::data_type;
+use super::types::cast_type;
 
 #[derive(Debug)]
 pub struct FlinkDialect;
@@ -55,6 +57,14 @@ impl Dialect for FlinkDialect {
         true
     }
 
+    fn supports_notnull_operator(&self) -> bool {
+        true
+    }
+
+    fn supports_comma_separated_trim(&self) -> bool {
+        true
+    }
+
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         let Token::Word(word) = &parser.peek_token_ref().token else { return None };
         let next = &parser.peek_nth_token_ref(1).token;
@@ -75,7 +85,14 @@ impl Dialect for FlinkDialect {
         Some(parser.parse_identifier().and_then(|name| read(parser, name)))
     }
 
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        operators::next(parser).map(|operator| Ok(operator.precedence))
+    }
+
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Result<Expr, ParserError>> {
+        if let Some(operator) = operators::next(parser) {
+            return Some(operator.read(parser, left));
+        }
         let span = parser.peek_token_ref().span;
         parser.consume_token(&Token::DoubleColon).then(|| cast_to(parser, Ident::with_span(span, "CAST"), left.clone()))
     }
@@ -90,15 +107,23 @@ fn cast(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
     Ok(call)
 }
 
-/// `CAST(value, 'type')`
+/// `CAST(value, 'type')`. If PostgreSQL reads the name as another type, that name is a third argument.
 fn cast_to(parser: &mut Parser, name: Ident, value: Expr) -> Result<Expr, ParserError> {
-    let target = data_type(parser)?.0.to_string();
-    Ok(function_call(name, vec![value, Expr::value(Value::SingleQuotedString(target))]))
+    let start = parser.index();
+    let in_postgres = cast_type(parser, Reading::Postgres)?;
+    while parser.index() > start {
+        parser.prev_token();
+    }
+    let in_flink = cast_type(parser, Reading::Flink)?;
+    let written = || (start..parser.index()).map(|at| parser.token_at(at).to_string()).collect::<Vec<_>>().join(" ");
+    let names = [in_flink.to_string()].into_iter().chain((in_postgres != in_flink).then(written));
+    let names = names.map(|name| Expr::value(Value::SingleQuotedString(name)));
+    Ok(function_call(name, [value].into_iter().chain(names).collect()))
 }
 
 fn constructor(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
     parser.expect_token(&Token::LBracket)?;
-    let elements = parser.parse_comma_separated(Parser::parse_expr)?;
+    let elements = parser.parse_comma_separated0(Parser::parse_expr, Token::RBracket)?;
     parser.expect_token(&Token::RBracket)?;
     Ok(function_call(name, elements))
 }
@@ -135,6 +160,7 @@ fn unit(parser: &mut Parser) -> Result<Expr, ParserError> {
     let found = parser.next_token();
     match &found.token {
         Token::Word(word) => Ok(Expr::value(Value::SingleQuotedString(word.value.to_uppercase()))),
+        Token::SingleQuotedString(unit) => Ok(Expr::value(Value::SingleQuotedString(unit.to_uppercase()))),
         _ => parser.expected("a unit of time", found),
     }
 }

@@ -7,6 +7,7 @@ mod dialect;
 mod digest;
 mod hints;
 mod materialized;
+mod operators;
 mod parameter;
 mod parser;
 pub mod postgres;
@@ -28,7 +29,7 @@ pub use parameter::Parameter;
 pub use parser::parse;
 pub use postgres::PostgresStatement;
 pub use statement::*;
-pub use tokens::{MAX_NESTING, leaves_set_open};
+pub use tokens::{MAX_NESTING, leaves_set_open, query_text};
 pub use types::parse_type;
 
 use crate::error::{Code, Error, Place};

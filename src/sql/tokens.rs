@@ -1,7 +1,7 @@
 //! Splits text into tokens, and refuses text that is too large or too deep before any tree is built from it.
 
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use super::dialect::FlinkDialect;
 use super::hints::Hints;
@@ -39,13 +39,14 @@ pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
     for token in raw {
         match &token.token {
             Token::Whitespace(space) => hints.note(space, &token, tokens.last())?,
-            // Flink has no shift operator: this closes two types.
+            // It may close two types.
             Token::ShiftRight => tokens.extend([Token::Gt, Token::Gt].map(|half| TokenWithSpan::new(half, token.span))),
             next => {
                 if matches!(next, Token::SemiColon | Token::RParen) || is_word(next, "LIMIT") {
                     join_emit_changes(&mut tokens);
                 }
                 tokens.push(token);
+                super::operators::simplify(&mut tokens)?;
             }
         }
     }
@@ -83,18 +84,24 @@ fn join_emit_changes(tokens: &mut Vec<TokenWithSpan>) {
 
 /// Names what is not built where sqlparser would report a syntax error, though the syntax is right.
 fn refuse_unbuilt(tokens: &[TokenWithSpan]) -> Result<()> {
-    for [first, second] in tokens.array_windows() {
-        let starts = |word: &str, next: Token| second.token == next && is_word(&first.token, word);
-        let error = if starts("pg_catalog", Token::Period) || starts("information_schema", Token::Period) {
-            Error::unsupported(&first.token).hint("use SHOW TABLES and DESCRIBE")
-        } else if starts("MULTISET", Token::Lt) {
-            Error::unsupported(&first.token)
-        } else {
-            continue;
-        };
-        return Err(error.at(place(first.span.start)));
+    match tokens.array_windows().find(|[first, second]| second.token == Token::Lt && is_word(&first.token, "MULTISET"))
+    {
+        Some([first, _]) => Err(Error::unsupported(&first.token).at(place(first.span.start))),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// What follows the `AS` of a statement that makes a view, as it was written. Hints may hold secrets, and are left out.
+pub fn query_text(statement: &str) -> String {
+    let tokens = Tokenizer::new(&FlinkDialect, statement).with_unescape(false).tokenize().unwrap_or_default();
+    let mut depth = 0;
+    let query = tokens.iter().skip_while(|token| {
+        depth += i32::from(**token == Token::LParen) - i32::from(**token == Token::RParen);
+        depth > 0 || !is_word(token, "AS")
+    });
+    let is_comment = |token: &&Token| matches!(token, Token::Whitespace(Whitespace::MultiLineComment(_)));
+    let pieces = query.skip(1).map(|token| if is_comment(&token) { " ".to_owned() } else { token.to_string() });
+    pieces.collect::<String>().trim().trim_end_matches(';').to_owned()
 }
 
 /// An upper bound on the depth of the tree between one pair of brackets.

@@ -1,24 +1,85 @@
-//! Reads Flink's types.
+//! Reads Flink's types, and in a cast PostgreSQL's too.
 
 use std::ops::RangeInclusive;
 
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
-use rillway_udfs::Type;
 use rillway_udfs::types::MAX_LENGTH;
+use rillway_udfs::{Dialect, Type};
 
 use super::parser::{Words, parser_over};
 use super::tokens::{MAX_NESTING, tokenize};
 
 type Parsed<T> = Result<T, ParserError>;
 
-pub fn parse_type(text: &str) -> crate::error::Result<Type> {
-    Ok(data_type(&mut parser_over(tokenize(text)?.0))?.0)
+/// The type of a cast, as `dialect` reads its name.
+pub fn parse_type(text: &str, dialect: Dialect) -> crate::error::Result<Type> {
+    Ok(cast_type(&mut parser_over(tokenize(text)?.0), dialect)?)
 }
 
-/// A type, and whether it says NOT NULL.
+/// A column's type, and whether it says NOT NULL.
 pub fn data_type(parser: &mut Parser) -> Parsed<(Type, bool)> {
     nested_type(parser, 0)
+}
+
+/// A cast also takes the types that only PostgreSQL has, and its names for Flink's.
+pub fn cast_type(parser: &mut Parser, dialect: Dialect) -> Parsed<Type> {
+    if parser.sees_words("pg_catalog") && parser.peek_nth_token_ref(1).token == Token::Period {
+        parser.advance_token();
+        parser.advance_token();
+    }
+    let mut of = match parser.maybe_parse(|parser| postgres_type(parser, dialect))? {
+        Some(of) => of,
+        None => nested_type(parser, 0)?.0,
+    };
+    // However many brackets there are, they name the same type.
+    let mut is_array = parser.take_words("ARRAY");
+    while parser.consume_tokens(&[Token::LBracket, Token::RBracket]) {
+        is_array = true;
+    }
+    if is_array {
+        of = Type::array(of);
+    }
+    Ok(of)
+}
+
+/// Fails on the names that Flink reads the same.
+fn postgres_type(parser: &mut Parser, dialect: Dialect) -> Parsed<Type> {
+    let token = parser.next_token();
+    let Token::Word(word) = &token.token else { return parser.expected("a data type", token) };
+    let (name, is_postgres) = (word.value.to_lowercase(), dialect == Dialect::Postgres);
+    let length = |parser: &mut Parser| Parsed::Ok(size(parser, "a length", 1..=MAX_LENGTH)?.unwrap_or(MAX_LENGTH));
+    let is_bare = parser.peek_token_ref().token != Token::LParen;
+    let of = match name.as_str() {
+        "char" if word.quote_style.is_some() => Type::of_postgres_name("char"),
+        "char" | "character" if parser.take_words("VARYING") => Some(Type::VarChar(length(parser)?)),
+        "bpchar" => Some(Type::VarChar(length(parser)?)),
+        "float" if is_postgres || !is_bare => {
+            Some(if size(parser, "a precision", 1..=53)?.unwrap_or(53) <= 24 { Type::Float } else { Type::Double })
+        }
+        "numeric" | "decimal" | "dec" => (is_postgres && is_bare).then_some(Type::NUMERIC),
+        "time" if is_postgres && is_bare => {
+            parser.take_words("WITHOUT TIME ZONE");
+            Some(Type::Time(3))
+        }
+        "timestamp" => {
+            let precision = size(parser, "a precision", 0..=9)?.unwrap_or(6) as u8;
+            parser.take_words("WITH TIME ZONE").then_some(Type::TimestampLtz(precision))
+        }
+        "char" | "character" | "time" => None,
+        _ if !is_bare => None,
+        _ => match name.strip_prefix('_') {
+            Some(element) => Type::of_postgres_name(element).map(Type::array),
+            None => {
+                Type::of_postgres_name(&name).filter(|of| word.quote_style.is_some() || is_postgres_only(&name, of))
+            }
+        },
+    };
+    of.map_or_else(|| parser.expected("a data type", token.clone()), Ok)
+}
+
+fn is_postgres_only(name: &str, of: &Type) -> bool {
+    matches!(of, Type::Postgres(_)) || matches!(name, "name" | "uuid")
 }
 
 fn nested_type(parser: &mut Parser, mut depth: usize) -> Parsed<(Type, bool)> {

@@ -35,6 +35,10 @@ pub struct Binder<'a> {
 }
 
 impl Binder<'_> {
+    pub fn is_postgres(&self) -> bool {
+        self.environment.dialect == Dialect::Postgres
+    }
+
     /// The type of a bound expression.
     pub fn type_of(&self, expr: &Expr) -> Result<Type> {
         // DataFusion walks the whole tree to tell a type, so it is asked only where the node itself does not tell.

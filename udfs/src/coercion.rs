@@ -62,11 +62,6 @@ impl Type {
     }
 }
 
-/// The type that values of all these types take in CASE, ARRAY, MAP, VALUES and UNION.
-pub fn common_type(types: &[Type]) -> Option<Type> {
-    types.iter().try_fold(Null, |common, next| common_of_two(&common, next))
-}
-
 pub(crate) fn common_of_two(a: &Type, b: &Type) -> Option<Type> {
     // Types are declared from narrow to wide, so ordering the pair halves the cases.
     let (low, high) = if a <= b { (a, b) } else { (b, a) };

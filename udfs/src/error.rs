@@ -84,6 +84,14 @@ pub(crate) fn mismatch(name: &str, types: &[Type]) -> Fault {
     FaultKind::TypeMismatch.with(format!("cannot apply {name} to ({})", types.join(", ")))
 }
 
+/// The same, as PostgreSQL tells it.
+pub(crate) fn no_operator(name: &str, types: &[Type]) -> Fault {
+    let types: Vec<_> = types.iter().map(Type::postgres_name).collect();
+    let fault =
+        FaultKind::UnknownFunction.with(format!("operator does not exist: {}", types.join(&format!(" {name} "))));
+    fault.hint("cast one side to the other's type")
+}
+
 /// `what` has a result that its type cannot hold.
 pub(crate) fn overflow(what: impl fmt::Display, of: &Type) -> Fault {
     FaultKind::Overflow.with(format!("overflow: {what} does not fit {of}"))

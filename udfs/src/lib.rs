@@ -48,9 +48,9 @@ pub mod types;
 mod unnest;
 mod value;
 
-pub use aggregate::is_aggregate;
+pub use aggregate::{Call as AggregateCall, is_aggregate};
 pub use binder::{Binder, Dialect, Environment};
-pub use coercion::{common_type, is_assignable};
+pub use coercion::is_assignable;
 pub use error::{Fault, FaultKind};
 pub use function::{check_is_built, function_names};
 pub use literal::{interval_literal, number_literal, typed_literal};

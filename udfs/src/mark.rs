@@ -9,7 +9,7 @@ use crate::binder::Binder;
 use crate::error::FaultKind;
 use crate::kernel::{Notation, Operation};
 use crate::types::Type;
-use crate::value::Moment;
+use crate::value::{MILLIS_PER_DAY, Moment};
 
 /// Its argument is event time.
 pub const ROWTIME: &str = "ROWTIME";
@@ -50,7 +50,13 @@ pub fn as_cast(expr: &Expr) -> Option<&Expr> {
 
 /// The milliseconds in a literal interval of days to seconds.
 pub fn as_millis(expr: &Expr) -> Option<i64> {
-    if let Some(ScalarValue::DurationMillisecond(millis)) = expr.as_literal() { *millis } else { None }
+    match expr.as_literal()? {
+        ScalarValue::DurationMillisecond(millis) => *millis,
+        ScalarValue::IntervalMonthDayNano(Some(interval)) if interval.months == 0 => {
+            Some(i64::from(interval.days) * MILLIS_PER_DAY + interval.nanoseconds / 1_000_000)
+        }
+        _ => None,
+    }
 }
 
 /// A timestamp as another one plus a constant number of milliseconds.

@@ -1,4 +1,4 @@
-//! Replaces each marker with the expression that Flink means, and resolves names.
+//! Replaces each marker with the expression that its dialect means.
 
 use std::sync::{Arc, LazyLock};
 
@@ -7,14 +7,17 @@ use datafusion::common::{Column, DFSchema, TableReference, internal_err};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawScalarExpr};
 use datafusion::logical_expr::{Expr, ScalarUDF, Volatility, create_udf};
-use rillway_udfs::{Binder, Environment, Type, function_names, number_literal};
+use rillway_udfs::postgres::set_columns;
+use rillway_udfs::{AggregateCall, Binder, Type, function_names, number_literal};
 
-use super::joins::MERGED;
+use super::over::sort_key;
+use super::postgres_syntax::is_session_value;
 use super::prepare::{Prepared, Step};
-use super::time;
+use super::{column, set_functions, time};
 use crate::error::{Code, Error, Result};
+use crate::plan::Planner;
+use crate::sql;
 use crate::sql::ast::Ident;
-use crate::sql::{self, matching};
 
 /// DataFusion calls back only for a function that it has found.
 pub static MARKER: LazyLock<Arc<ScalarUDF>> = LazyLock::new(|| {
@@ -25,7 +28,7 @@ pub static MARKER: LazyLock<Arc<ScalarUDF>> = LazyLock::new(|| {
 #[derive(Debug)]
 pub struct Bind {
     pub prepared: Prepared,
-    pub environment: Environment,
+    pub planner: Arc<Planner>,
 }
 
 impl ExprPlanner for Bind {
@@ -35,11 +38,11 @@ impl ExprPlanner for Bind {
         let Some((step, place)) = number.and_then(|number| self.prepared.steps.get(number)) else {
             return internal_err!("a function call was not marked");
         };
-        let binder = Binder { schema, environment: self.environment };
+        let binder = self.planner.binder(schema);
         Ok(PlannerResult::Planned(self.bind(step, args.collect(), &binder).map_err(|error| error.at(*place))?))
     }
 
-    /// Only a reading of a name's start comes here, and [`Bind::column`] has no use for one that is local.
+    /// Only a reading of a name's start comes here, and [`column::resolve`] has no use for one that is local.
     fn plan_compound_identifier(
         &self,
         field: &Field,
@@ -55,27 +58,43 @@ impl Bind {
         let last = |args: &mut Vec<Expr>| args.pop().ok_or_else(|| Code::Internal.with("a marker lacks an argument"));
         Ok(match step {
             Step::Operator => binder.operator(last(&mut args)?)?,
-            Step::Call(name) if let Some(call) = time::call(name, &args, binder)? => call,
-            Step::Call(name) => binder.call(name, args).map_err(|error| match Error::from(error) {
-                unknown if unknown.code == Code::UndefinedFunction => unknown.suggest(name, function_names()),
-                other => other,
-            })?,
-            Step::Aggregate { name, distinct, filtered, over } => {
+            Step::Call(name) => self.call(name, args, binder)?,
+            Step::Aggregate { name, distinct, order, filtered, over } => {
                 let over = over.as_ref().map(|over| over.bind(&mut args, binder)).transpose()?;
                 let filter = filtered.then(|| last(&mut args)).transpose()?;
-                let aggregate = binder.aggregate(name, args, *distinct, filter)?;
+                let keys = args.split_off(args.len() - order.len()).into_iter().zip(order);
+                let mut order: Vec<_> = keys.map(|(key, options)| sort_key(key, options, binder)).collect();
+                // PostgreSQL finds distinct values by sorting them, and that shows.
+                if *distinct
+                    && order.is_empty()
+                    && binder.is_postgres()
+                    && matches!(&**name, "ARRAY_AGG" | "STRING_AGG")
+                {
+                    order.extend(args.first().map(|value| value.clone().sort(true, false)));
+                }
+                let aggregate =
+                    binder.aggregate_of(name, args, AggregateCall { distinct: *distinct, filter, order })?;
                 if let Some(over) = over { over.aggregate(aggregate)? } else { aggregate }
             }
             Step::Navigate { name, over } => {
                 let over = over.bind(&mut args, binder)?;
                 binder.navigate(name, args, &over)?
             }
-            Step::Cast { to, lenient: false } => time::cast(last(&mut args)?, to, binder)?,
+            Step::Cast { to, lenient: false } => self.cast(last(&mut args)?, to, binder)?,
             Step::Cast { to, lenient: true } => binder.try_cast(last(&mut args)?, to)?,
-            Step::Column(names) => {
-                let (column, used) = self.column(names, args, binder.schema)?;
-                names[used..].iter().try_fold(column, |row, name| field(binder, row, name))?
-            }
+            Step::Column { names, prefers_input } => match column::resolve(names, args, *prefers_input, binder) {
+                Ok((column, used)) => names[used..].iter().try_fold(column, |row, name| field(binder, row, name))?,
+                Err(_)
+                    if let [name] = &names[..]
+                        && is_session_value(name) =>
+                {
+                    self.call(&name.value.to_uppercase(), Vec::new(), binder)?
+                }
+                Err(error) => return Err(error),
+            },
+            Step::Parameter(number) => self.planner.parameter(*number, binder)?,
+            Step::Rows => set_functions::array_in_from(last(&mut args)?, binder)?,
+            Step::RowCount => binder.cast(last(&mut args)?, &Type::BigInt)?,
             Step::Field(name) => field(binder, last(&mut args)?, name)?,
             Step::Item => {
                 let index = last(&mut args)?;
@@ -86,42 +105,30 @@ impl Bind {
         })
     }
 
-    /// The column that `names` starts with, and how many of the names that takes.
-    fn column(&self, names: &[Ident], readings: Vec<Expr>, schema: &DFSchema) -> Result<(Expr, usize)> {
-        let is_outer = |(reading, _): &(Expr, usize)| matches!(reading, Expr::OuterReferenceColumn(..));
-        if let Some(outer) = readings.into_iter().zip(1..3).rev().find(is_outer) {
-            return Ok(outer);
+    fn call(&self, name: &str, args: Vec<Expr>, binder: &Binder) -> Result<Expr> {
+        if let Some(call) = time::call(name, &args, binder)? {
+            return Ok(call);
         }
-        // The column's name comes after a table's, first, or after a database's and a catalog's too.
-        for at in [1, 0, 2, 3].into_iter().filter(|at| *at < names.len()) {
-            let table = at.checked_sub(1).map(|table| &names[table]);
-            let candidates = match table {
-                Some(table) => matching(table, schema.iter().filter_map(|column| Some((column.0?.table(), column)))),
-                None => schema.iter().collect(),
-            };
-            let mut found =
-                matching(&names[at], candidates.into_iter().map(|column| (column.1.name().as_str(), column)));
-            // In ORDER BY, a name from the select list, which has no table, hides an input column.
-            if found.iter().any(|(table, _)| table.is_none()) {
-                found.retain(|(table, _)| table.is_none());
-            }
-            let is_merged = |table: &Option<&TableReference>| table.is_some_and(|table| table.table() == MERGED);
-            if found.iter().any(|(table, _)| is_merged(table)) {
-                found.retain(|(table, _)| is_merged(table));
-            }
-            match found[..] {
-                [] => {}
-                [column] => return Ok((Expr::from(column), at + 1)),
-                _ => {
-                    let error = Code::AmbiguousColumn.with(format!("column \"{}\" is ambiguous", names[at].value));
-                    let choices: Vec<_> = found.into_iter().map(|column| Column::from(column).flat_name()).collect();
-                    return Err(error.hint(format!("write one of: {}", choices.join(", "))));
-                }
-            }
+        if let Some(call) = self.planner.catalog_function(name, &args, binder)? {
+            return Ok(call);
         }
-        let parts: Vec<_> = names.iter().map(|name| name.value.as_str()).collect();
-        let error = Code::UndefinedColumn.with(format!("column \"{}\" does not exist", parts.join(".")));
-        Err(error.suggest(parts[parts.len() - 1], schema.fields().iter().map(|field| field.name().as_str())))
+        if set_columns(name).is_some() {
+            return set_functions::element_of(binder.set(name, args)?, binder);
+        }
+        let args = args.into_iter().map(|arg| self.planner.with_name_for(name, arg, binder)).collect::<Result<_>>()?;
+        binder.call(name, args).map_err(|error| match Error::from(error) {
+            unknown if unknown.code == Code::UndefinedFunction && unknown.hint.is_none() => {
+                unknown.suggest(name, function_names())
+            }
+            other => other,
+        })
+    }
+
+    fn cast(&self, value: Expr, to: &Type, binder: &Binder) -> Result<Expr> {
+        match self.planner.catalog_cast(&value, to, binder)? {
+            Some(cast) => Ok(cast),
+            None => time::cast(value, to, binder),
+        }
     }
 }
 

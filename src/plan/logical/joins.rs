@@ -5,13 +5,12 @@ use std::mem::take;
 use datafusion::common::{Column, JoinType, NullHandling, RecursionUnnestOption, TableReference, UnnestOptions};
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
-use rillway_udfs::Type;
 
+use super::set_functions;
 use crate::error::{Code, Error, Result};
 use crate::plan::Planner;
 use crate::sql::ast::{
-    FunctionArg, FunctionArgExpr, Ident, Join, JoinConstraint, JoinOperator, Select, SelectItem, TableFactor,
-    TableVersion, TableWithJoins,
+    Ident, Join, JoinConstraint, JoinOperator, Select, SelectItem, TableFactor, TableVersion, TableWithJoins,
 };
 use crate::sql::{self, matching};
 
@@ -32,47 +31,22 @@ fn parts(join: &Join) -> Result<(JoinType, &JoinConstraint)> {
 }
 
 pub fn is_ours(join: &Join) -> bool {
-    matches!(join.relation, TableFactor::UNNEST { .. } | TableFactor::Table { version: Some(_), .. })
+    set_functions::may_read_left(&join.relation)
+        || matches!(join.relation, TableFactor::Table { version: Some(_), .. })
         || matches!(parts(join), Ok((_, JoinConstraint::Using(_) | JoinConstraint::Natural)))
 }
 
 /// Puts brackets around each such join and all before it, since DataFusion calls back only for a whole relation.
 pub fn isolate(select: &mut Select) -> Result<()> {
-    select.from.iter_mut().for_each(find_unnests);
     let cross =
         |relation| Join { relation, global: false, join_operator: JoinOperator::CrossJoin(JoinConstraint::None) };
-    if select.from.iter().skip(1).any(|from| matches!(from.relation, TableFactor::UNNEST { .. })) {
+    if select.from.iter().skip(1).any(|from| set_functions::may_read_left(&from.relation)) {
         for TableWithJoins { relation, joins } in select.from.split_off(1) {
             select.from[0].joins.extend(std::iter::once(cross(relation)).chain(joins));
         }
     }
     let has_star = select.projection.iter().any(|item| matches!(item, SelectItem::Wildcard(_)));
     select.from.iter_mut().try_for_each(|from| bracket(from, has_star))
-}
-
-/// sqlparser knows UNNEST only in some dialects of its own. In ours it reads a table function.
-fn find_unnests(from: &mut TableWithJoins) {
-    for relation in from.joins.iter_mut().map(|join| &mut join.relation).chain([&mut from.relation]) {
-        match relation {
-            TableFactor::NestedJoin { table_with_joins, .. } => find_unnests(table_with_joins),
-            TableFactor::Table { name, args: Some(args), alias, with_ordinality, .. }
-                if name.to_string().eq_ignore_ascii_case("UNNEST") =>
-            {
-                let value = |arg: &FunctionArg| match arg {
-                    FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value.clone()),
-                    _ => None,
-                };
-                *relation = TableFactor::UNNEST {
-                    array_exprs: args.args.iter().map(value).collect::<Option<_>>().unwrap_or_default(),
-                    alias: alias.take(),
-                    with_ordinality: *with_ordinality,
-                    with_offset: false,
-                    with_offset_alias: None,
-                };
-            }
-            _ => {}
-        }
-    }
 }
 
 fn bracket(from: &mut TableWithJoins, has_star: bool) -> Result<()> {
@@ -113,7 +87,7 @@ impl Planner {
             let bind = |both: &_| Ok(self.binder(both).condition(context.sql_to_expr(on.clone(), both)?)?);
             return self.temporal_join([left, right], kind, time, bind);
         }
-        if let TableFactor::UNNEST { .. } = join.relation {
+        if set_functions::may_read_left(&join.relation) {
             let plan = self.unnest(left, &join.relation, kind == JoinType::Left, context)?;
             let condition = match constraint {
                 JoinConstraint::None => lit(true),
@@ -172,41 +146,6 @@ impl Planner {
         }
         let joined = LogicalPlanBuilder::from(left).join_on(right, kind, conditions.into_iter().chain([lit(true)]))?;
         Ok(joined.project(merged.into_iter().chain(rest.into_iter().map(Expr::Column)))?.build()?)
-    }
-
-    /// Each row of `input` beside each element of the collection that `unnest` names.
-    pub(super) fn unnest(
-        &self,
-        input: LogicalPlan,
-        unnest: &TableFactor,
-        keeps_empty: bool,
-        context: &mut dyn RelationPlannerContext,
-    ) -> Result<LogicalPlan> {
-        let TableFactor::UNNEST { alias, array_exprs, with_ordinality, .. } = unnest else {
-            return Err(Code::Internal.with("a relation is no UNNEST"));
-        };
-        let [collection] = &array_exprs[..] else {
-            return Err(Code::InvalidQuery.with("UNNEST takes one array or map"));
-        };
-        let (binder, kept) = (self.binder(input.schema()), input.schema().columns().into_iter().map(Expr::Column));
-        let list = binder.elements(context.sql_to_expr(collection.clone(), input.schema())?, *with_ordinality)?;
-        let (plan, element) = each_element(input, list, keeps_empty)?;
-        let binder = self.binder(plan.schema());
-        let Type::Row(fields) = binder.type_of(&element)? else {
-            return Err(Code::Internal.with("an element is no row"));
-        };
-        let given = alias.iter().flat_map(|alias| &alias.columns).map(|column| column.name.value.clone());
-        let names: Vec<_> = match given.clone().count() {
-            0 => fields.iter().map(|(name, _)| name.clone()).collect(),
-            count if count == fields.len() => given.collect(),
-            count => return Err(Code::InvalidQuery.with(format!("UNNEST gives {} columns, not {count}", fields.len()))),
-        };
-        let table = TableReference::bare(alias.as_ref().map_or("UNNEST", |alias| &alias.name.value));
-        let column = |((field, _), name): (&(String, Type), String)| {
-            Ok(binder.field(element.clone(), field)?.alias_qualified(Some(table.clone()), name))
-        };
-        let columns: Vec<_> = fields.iter().zip(names).map(column).collect::<Result<_>>()?;
-        Ok(LogicalPlanBuilder::from(plan).project(kept.chain(columns))?.build()?)
     }
 }
 

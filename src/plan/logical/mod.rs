@@ -5,22 +5,27 @@
 
 mod arrival;
 mod bind;
+pub mod calls;
+mod column;
 mod joins;
+pub mod names;
 pub mod object;
 mod over;
 mod pattern;
+mod postgres_syntax;
 mod prepare;
 mod relation;
 mod row_in;
+mod set_functions;
 mod sets;
 mod table;
 mod temporal;
 mod time;
 mod windows;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, SchemaRef};
 use bind::{Bind, MARKER};
 use datafusion::common::{DFSchema, TableReference, not_impl_err};
 use datafusion::config::ConfigOptions;
@@ -29,17 +34,18 @@ use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, RelationPl
 use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF};
 use datafusion::sql::planner::{NullOrdering, ParserOptions, PlannerContext, SqlToRel};
 use prepare::prepare;
-use rillway_udfs::Binder;
+use rillway_udfs::{Binder, Dialect};
 
 use super::Planner;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::sql::ast::{self, VisitMut};
 
 impl Planner {
     pub(super) fn query(&self, query: &ast::Query) -> Result<LogicalPlan> {
         let plan = self.with_prepared(query.clone(), |planner, query| {
             planner.sql_statement_to_plan(ast::Statement::Query(Box::new(query)))
-        })?;
+        });
+        let plan = self.with_sets_expanded(plan.map_err(with_sqlstate)?)?;
         let plan = arrival::order_by_arrival(self.with_group_windows(plan)?)?;
         time::check_all_placed(&plan).map(|()| plan)
     }
@@ -57,14 +63,38 @@ impl Planner {
         mut syntax: S,
         plan: impl FnOnce(&SqlToRel<Hooks>, S) -> DataFusionResult<T>,
     ) -> Result<T> {
-        let bind = Bind { prepared: prepare(&mut syntax)?, environment: self.environment };
+        let (planner, is_postgres) = (Arc::new(self.clone()), self.environment.dialect == Dialect::Postgres);
+        let bind = Bind { prepared: prepare(&mut syntax, self.environment)?, planner: planner.clone() };
         let hooks =
-            Hooks { expression: [Arc::new(bind)], relation: [Arc::new(self.clone())], options: ConfigOptions::new() };
+            Hooks { expression: [Arc::new(bind)], relation: [planner], options: &OPTIONS[usize::from(is_postgres)] };
         let options = ParserOptions::new()
             .with_enable_ident_normalization(false)
             .with_collect_spans(true)
-            .with_default_null_ordering(NullOrdering::NullsMin);
+            .with_default_null_ordering(if is_postgres { NullOrdering::NullsMax } else { NullOrdering::NullsMin });
         Ok(plan(&SqlToRel::new_with_options(&hooks, options), syntax)?)
+    }
+}
+
+/// For Flink, and for PostgreSQL, whose clients expect a subquery to keep its order.
+static OPTIONS: LazyLock<[ConfigOptions; 2]> = LazyLock::new(|| {
+    [true, false].map(|drops_order| {
+        let mut options = ConfigOptions::new();
+        options.sql_parser.enable_subquery_sort_elimination = drops_order;
+        options
+    })
+});
+
+/// DataFusion tells these faults apart only by their words.
+fn with_sqlstate(error: Error) -> Error {
+    let says =
+        |words: &[&str]| error.code == Code::InvalidQuery && words.iter().any(|words| error.message.contains(words));
+    if says(&["must appear in the GROUP BY", "Aggregate functions are not allowed", "cannot be nested"]) {
+        Code::Ungrouped.with(&error.message).at(error.place)
+    } else if says(&["column with position", "Order by column out of bounds", "Order by index", "For SELECT DISTINCT"])
+    {
+        Code::InvalidReference.with(&error.message).at(error.place)
+    } else {
+        error
     }
 }
 
@@ -72,7 +102,7 @@ impl Planner {
 struct Hooks {
     expression: [Arc<dyn ExprPlanner>; 1],
     relation: [Arc<dyn RelationPlanner>; 1],
-    options: ConfigOptions,
+    options: &'static ConfigOptions,
 }
 
 impl ContextProvider for Hooks {
@@ -89,7 +119,11 @@ impl ContextProvider for Hooks {
     }
 
     fn options(&self) -> &ConfigOptions {
-        &self.options
+        self.options
+    }
+
+    fn create_cte_work_table(&self, _: &str, schema: SchemaRef) -> DataFusionResult<Arc<dyn TableSource>> {
+        Ok(super::recursion::work_table(schema))
     }
 
     fn get_table_source(&self, name: TableReference) -> DataFusionResult<Arc<dyn TableSource>> {

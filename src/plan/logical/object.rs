@@ -7,7 +7,7 @@ use crate::catalog::{Found, Object};
 use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
 use crate::plan::{Columns, Planner, columns};
-use crate::sql::ast::{ObjectName, Query};
+use crate::sql::ast::ObjectName;
 use crate::sql::{MAX_NESTING, ViewDefinition};
 
 /// What `pg_catalog` shows of an object, besides its columns' names and types.
@@ -18,7 +18,8 @@ pub struct Outline {
     pub columns: Vec<(bool, Option<String>)>,
     /// The names of the columns that tell rows apart.
     pub key: Vec<String>,
-    pub query: Option<Box<Query>>,
+    /// The text that made a view.
+    pub statement: Option<String>,
     /// How many rows it holds, where that is known without reading them.
     pub rows: Option<usize>,
 }
@@ -33,12 +34,12 @@ impl Outline {
                 ..Outline::default()
             },
             Object::View(view) => {
-                Outline { comment: view.comment.clone(), query: Some(view.query.clone()), ..Outline::default() }
+                Outline { comment: view.comment.clone(), statement: Some(view.text.clone()), ..Outline::default() }
             }
             Object::Materialized(view) => Outline {
                 comment: view.definition.view.comment.clone(),
                 key: view.key_names(),
-                query: Some(view.definition.view.query.clone()),
+                statement: Some(view.definition.view.text.clone()),
                 rows: view.count(),
                 ..Outline::default()
             },

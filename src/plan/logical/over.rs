@@ -52,9 +52,9 @@ pub fn resolve(window: WindowType, named: &[NamedWindowDefinition]) -> Result<Wi
     Ok(spec)
 }
 
-pub fn sort_key(key: Bound, options: &OrderByOptions) -> SortExpr {
+pub fn sort_key(key: Bound, options: &OrderByOptions, binder: &Binder) -> SortExpr {
     let ascending = options.sort != Some(OrderBySort::Desc);
-    key.sort(ascending, options.nulls_first.unwrap_or(ascending))
+    key.sort(ascending, options.nulls_first.unwrap_or(ascending != binder.is_postgres()))
 }
 
 fn distances(frame: &Option<WindowFrame>) -> impl Iterator<Item = &Expr> {
@@ -79,7 +79,8 @@ impl Layout {
         let count = self.partition + self.order.len() + distances(&self.frame).count();
         let mut own = args.split_off(args.len() - count).into_iter();
         let partition = own.by_ref().take(self.partition).collect();
-        let order: Vec<_> = self.order.iter().zip(own.by_ref()).map(|(options, key)| sort_key(key, options)).collect();
+        let order: Vec<_> =
+            self.order.iter().zip(own.by_ref()).map(|(options, key)| sort_key(key, options, binder)).collect();
         let Some(frame) = &self.frame else {
             return Ok(Over { frame: Frame::new((!order.is_empty()).then_some(false)), partition, order });
         };

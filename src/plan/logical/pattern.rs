@@ -194,7 +194,8 @@ impl Planner {
         let input = context.plan(*table)?;
         let (schema, mut bind) = (input.schema().clone(), |expr, schema: &DFSchema| context.sql_to_expr(expr, schema));
         let keys = partition_by.into_iter().map(|key| bind(key, &schema)).collect::<Result<Vec<_>, _>>()?;
-        let order = order_by.into_iter().map(|key| Ok(sort_key(bind(key.expr, &schema)?, &key.options)));
+        let order =
+            order_by.into_iter().map(|key| Ok(sort_key(bind(key.expr, &schema)?, &key.options, &self.binder(&schema))));
         let order = order.collect::<Result<Vec<_>>>()?;
         let first = order.first().filter(|first| first.asc);
         let first = first.ok_or_else(|| invalid("ORDER BY must start with a time attribute, in ascending order"))?;

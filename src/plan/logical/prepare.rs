@@ -1,18 +1,18 @@
 //! Readies syntax for DataFusion's planner: marks each expression, and refuses what that planner would ignore.
 
-use std::collections::HashSet;
 use std::mem::{replace, take};
 use std::ops::ControlFlow;
 
 use datafusion::logical_expr::Expr as Bound;
-use rillway_udfs::{Type, check_is_built, interval_literal, is_aggregate, needs_over, typed_literal};
+use rillway_udfs::{Dialect, Environment, Type, check_is_built, interval_literal, typed_literal};
 
+use super::calls::{self, function_name};
 use super::over::{self, Layout};
-use super::{joins, row_in, sets, windows};
+use super::{column, joins, names, postgres_syntax, row_in, set_functions, sets, windows};
 use crate::error::{Code, Error, Place, Result};
 use crate::sql::ast::*;
 use crate::sql::relation::{internal, is_internal};
-use crate::sql::{function_call, parse_type, place};
+use crate::sql::{function_call, place};
 
 const MARKER_NAME: &str = "marker";
 
@@ -22,10 +22,11 @@ pub enum Step {
     /// The argument is an operator as DataFusion builds it.
     Operator,
     Call(String),
-    /// After the function's own arguments come its filter and its window's expressions.
+    /// After the function's own arguments come the keys of its order, its filter and its window's expressions.
     Aggregate {
         name: String,
         distinct: bool,
+        order: Vec<OrderByOptions>,
         filtered: bool,
         over: Option<Layout>,
     },
@@ -39,23 +40,36 @@ pub enum Step {
         lenient: bool,
     },
     /// The arguments are DataFusion's readings of the name's start, which tell if it belongs to an outer query.
-    Column(Vec<Ident>),
+    Column {
+        names: Vec<Ident>,
+        /// Over a column of the select list with the same name.
+        prefers_input: bool,
+    },
+    /// Counted from 1.
+    Parameter(usize),
+    /// The argument is a call in FROM, and this is the array of its rows.
+    Rows,
+    /// The argument is that of LIMIT or OFFSET.
+    RowCount,
     Field(Ident),
     Item,
     Number(String),
     Constant(Box<Bound>),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Prepared {
     /// A marker's first argument is its position here.
     pub steps: Vec<(Step, Option<Place>)>,
     /// The WINDOW clause of each SELECT that is being prepared.
     named_windows: Vec<Vec<NamedWindowDefinition>>,
+    /// For each query that is being prepared, how many of its WITH queries are still to come, if they are recursive.
+    queries: Vec<usize>,
+    environment: Environment,
 }
 
-pub fn prepare(syntax: &mut impl VisitMut) -> Result<Prepared> {
-    let mut prepared = Prepared::default();
+pub fn prepare(syntax: &mut impl VisitMut, environment: Environment) -> Result<Prepared> {
+    let mut prepared = Prepared { steps: Vec::new(), named_windows: Vec::new(), queries: Vec::new(), environment };
     syntax.visit(&mut prepared).break_value().map_or(Ok(prepared), Err)
 }
 
@@ -67,15 +81,44 @@ impl VisitorMut for Prepared {
     type Break = Error;
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        let recursive = query.with.as_ref().filter(|with| with.recursive);
+        if recursive.is_some() && self.environment.now.is_none() {
+            return ControlFlow::Break(Error::unsupported("on a stream, WITH RECURSIVE"));
+        }
+        self.queries.push(recursive.map_or(0, |with| with.cte_tables.len()));
+        if self.is_postgres() {
+            query
+                .with
+                .iter_mut()
+                .flat_map(|with| &mut with.cte_tables)
+                .for_each(|cte| names::fold_alias(&mut cte.alias));
+        }
         flow(check_query(query))
     }
 
     fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
-        flow(sets::isolate(query))
+        self.queries.pop();
+        if let Some(LimitClause::LimitOffset { limit, offset, .. }) = &mut query.limit_clause {
+            for count in limit.iter_mut().chain(offset.iter_mut().map(|offset| &mut offset.value)) {
+                if !matches!(self.step_of(count), Some(Step::Number(_))) {
+                    *count = self.mark(Step::RowCount, None, vec![count.clone()]);
+                }
+            }
+        }
+        match self.queries.last_mut() {
+            Some(to_come @ 1..) => {
+                *to_come -= 1;
+                flow(sets::isolate_terms(query))
+            }
+            _ => flow(sets::isolate(query)),
+        }
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
-        name_columns(&mut select.projection);
+        match self.environment.dialect {
+            Dialect::Flink => names::as_flink(&mut select.projection),
+            Dialect::Postgres => names::as_postgres(&mut select.projection, self.queries.len() == 1),
+        }
         if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
             *keys = take(keys)
                 .into_iter()
@@ -87,22 +130,46 @@ impl VisitorMut for Prepared {
             return ControlFlow::Break(Code::Syntax.with("SELECT ... INTO is not Flink SQL").hint("use INSERT INTO"));
         }
         self.named_windows.push(take(&mut select.named_window));
+        select.from.iter_mut().for_each(|from| set_functions::find_in(from, self.environment.dialect));
         flow(select.selection.iter_mut().try_for_each(row_in::in_condition).and_then(|()| joins::isolate(select)))
     }
 
-    fn post_visit_select(&mut self, _: &mut Select) -> ControlFlow<Error> {
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
         self.named_windows.pop();
+        if let (GroupByExpr::Expressions(keys, _), true) = (&mut select.group_by, self.is_postgres()) {
+            keys.iter_mut().for_each(|key| self.keep_position(key));
+        }
+        if let Some(Distinct::On(keys)) = &mut select.distinct {
+            keys.iter_mut().for_each(|key| self.prefer_output(key));
+        }
         ControlFlow::Continue(())
     }
 
     fn pre_visit_table_factor(&mut self, relation: &mut TableFactor) -> ControlFlow<Error> {
+        if let TableFactor::Table { alias: Some(alias), .. }
+        | TableFactor::Derived { alias: Some(alias), .. }
+        | TableFactor::UNNEST { alias: Some(alias), .. } = relation
+            && self.is_postgres()
+        {
+            names::fold_alias(alias);
+        }
         flow(windows::normalise(relation))
     }
 
-    /// A plain number there is a column's position, which DataFusion must see as written.
+    fn post_visit_order_by(&mut self, order: &mut OrderBy) -> ControlFlow<Error> {
+        if let OrderByKind::Expressions(keys) = &mut order.kind {
+            for OrderByExpr { expr, .. } in keys {
+                self.prefer_output(expr);
+                self.keep_position(expr);
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
     fn post_visit_order_by_expr(&mut self, order: &mut OrderByExpr) -> ControlFlow<Error> {
-        if let Some((Step::Number(digits), _)) = self.steps.last().filter(|_| is_marker(&order.expr)) {
-            order.expr = Expr::value(Value::Number(digits.clone(), false));
+        // A job's state goes by the names of its expressions, so the type of such a constant must stay as it is.
+        if !self.is_postgres() {
+            self.keep_position(&mut order.expr);
         }
         ControlFlow::Continue(())
     }
@@ -117,6 +184,31 @@ impl VisitorMut for Prepared {
 }
 
 impl Prepared {
+    fn is_postgres(&self) -> bool {
+        self.environment.dialect == Dialect::Postgres
+    }
+
+    fn step_of(&mut self, marker: &Expr) -> Option<&mut Step> {
+        let Expr::Function(Function { args: FunctionArguments::List(list), .. }) = marker else { return None };
+        let FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Value(number))) = list.args.first()? else { return None };
+        let number: usize = number.value.clone().into_string().filter(|_| is_marker(marker))?.parse().ok()?;
+        Some(&mut self.steps.get_mut(number)?.0)
+    }
+
+    /// A plain number there is a column's position, which DataFusion must see as written.
+    fn keep_position(&mut self, key: &mut Expr) {
+        if let Some(Step::Number(digits)) = self.step_of(key) {
+            *key = Expr::value(Value::Number(digits.clone(), false));
+        }
+    }
+
+    /// A name alone there is first one of the select list.
+    fn prefer_output(&mut self, key: &Expr) {
+        if let Some(Step::Column { prefers_input, .. }) = self.step_of(key) {
+            *prefers_input = false;
+        }
+    }
+
     fn mark(&mut self, step: Step, at: Option<Place>, mut args: Vec<Expr>) -> Expr {
         args.insert(0, Expr::value(Value::SingleQuotedString(self.steps.len().to_string())));
         self.steps.push((step, at));
@@ -130,7 +222,13 @@ impl Prepared {
 
     /// Marks the syntax whose parts look like expressions and are not.
     fn before_operands(&mut self, expr: Expr) -> Result<Expr> {
-        Ok(match expr {
+        let expr = if self.is_postgres() { postgres_syntax::respell_in_dialect(expr) } else { expr };
+        Ok(match postgres_syntax::respell(expr)? {
+            Expr::TypedString(TypedString { data_type, value, .. })
+                if !matches!(data_type.to_string().to_uppercase().as_str(), "DATE" | "TIME" | "TIMESTAMP") =>
+            {
+                postgres_syntax::cast(Expr::Value(value), data_type)
+            }
             Expr::UnaryOp { op: UnaryOperator::Minus, ref expr }
                 if let Expr::Value(ValueWithSpan { value: Value::Number(digits, _), span }) = &**expr =>
             {
@@ -152,7 +250,9 @@ impl Prepared {
             // Before its arguments, among which a word such as DAY would be taken for a column.
             Expr::Function(mut function) => {
                 let (name, at) = function_name(&function);
-                check_is_built(&name).map_err(|fault| Error::from(fault).at(at))?;
+                if !self.is_postgres() && !crate::plan::pg_catalog::has_function(&name) {
+                    check_is_built(&name).map_err(|fault| Error::from(fault).at(at))?;
+                }
                 let named = self.named_windows.last().map_or(&[][..], Vec::as_slice);
                 function.over =
                     function.over.map(|over| over::resolve(over, named).map(WindowType::WindowSpec)).transpose()?;
@@ -184,6 +284,15 @@ impl Prepared {
             (base, AccessExpr::Subscript(Subscript::Index { index })) => {
                 self.mark(Step::Item, place(index.span().start), vec![base, index])
             }
+            (base, AccessExpr::Subscript(Subscript::Slice { lower_bound, upper_bound, stride: None })) => {
+                let bound =
+                    |given: Option<Expr>, end: i32| given.unwrap_or(Expr::value(Value::Number(end.to_string(), false)));
+                self.mark(
+                    Step::Call("SLICE".to_owned()),
+                    None,
+                    vec![base, bound(lower_bound, 1), bound(upper_bound, i32::MAX)],
+                )
+            }
             (_, other) => return Err(Code::Syntax.with(format!("syntax error: cannot select {other} from a value"))),
         })
     }
@@ -198,23 +307,41 @@ impl Prepared {
             Expr::CompoundIdentifier(names) => self.column(names),
             Expr::Value(ValueWithSpan { value, span }) => match value {
                 Value::Number(digits, _) => self.mark(Step::Number(digits), place(span.start), Vec::new()),
-                Value::UnicodeStringLiteral(text) => Expr::value(Value::SingleQuotedString(text)),
+                Value::UnicodeStringLiteral(text)
+                | Value::NationalStringLiteral(text)
+                | Value::DollarQuotedString(DollarQuotedString { value: text, .. }) => {
+                    Expr::value(Value::SingleQuotedString(text))
+                }
                 Value::HexStringLiteral(digits) if digits.len() % 2 == 1 => {
                     return Err(Code::Syntax
                         .with("a binary literal needs an even number of digits")
                         .at(place(span.start)));
                 }
-                Value::Placeholder(_) => return Err(Error::unsupported("a query parameter").at(place(span.start))),
+                Value::Placeholder(name) => match name.strip_prefix('$').and_then(|number| number.parse().ok()) {
+                    Some(number) => self.mark(Step::Parameter(number), place(span.start), Vec::new()),
+                    None => {
+                        return Err(Code::Syntax
+                            .with(format!("syntax error at {name}"))
+                            .hint("write a parameter as $1")
+                            .at(place(span.start)));
+                    }
+                },
                 value => Expr::value(value),
             },
             Expr::TypedString(TypedString { data_type, value, .. }) => {
                 let (kind, at) = (data_type.to_string().to_uppercase(), place(value.span.start));
-                match (kind.as_str(), value.into_string()) {
-                    ("DATE" | "TIME" | "TIMESTAMP", Some(text)) => self.constant(typed_literal(&kind, &text), at)?,
-                    _ => return Err(Error::unsupported(format!("a literal of type {kind}")).hint("use CAST").at(at)),
-                }
+                self.constant(typed_literal(&kind, &value.into_string().unwrap_or_default()), at)?
             }
-            Expr::Function(function) => self.function(function)?,
+            Expr::Function(Function { name, args: FunctionArguments::List(list), .. })
+                if is_internal(&name, set_functions::ROWS) =>
+            {
+                self.mark(Step::Rows, near, windows::plain_args(&list.args))
+            }
+            Expr::Function(function) => {
+                let at = function_name(&function).1;
+                let (step, args) = calls::step(function, self.environment).map_err(|error| error.at(at))?;
+                self.mark(step, at.or(near), args)
+            }
             Expr::Tuple(fields) => self.mark(call("ROW"), near, fields),
             Expr::Position { expr, r#in } => self.mark(call("POSITION"), near, vec![*expr, *r#in]),
             Expr::Substring { expr, substring_from, substring_for, .. } => {
@@ -237,6 +364,7 @@ impl Prepared {
             | Expr::Between { .. }
             | Expr::InList { .. }
             | Expr::Like { any: false, .. }
+            | Expr::ILike { any: false, .. }
             | Expr::Case { .. }
             | Expr::IsNull(_)
             | Expr::IsNotNull(_)
@@ -262,72 +390,14 @@ impl Prepared {
     }
 
     fn column(&mut self, names: Vec<Ident>) -> Expr {
-        let mut readings = vec![Expr::Identifier(names[0].clone())];
-        readings.extend(names.get(..2).map(|start| Expr::CompoundIdentifier(start.to_vec())));
+        let spellings = column::spellings(&names, self.is_postgres()).into_iter();
+        let readings = spellings.map(|(mut parts, _)| match parts.len() {
+            1 => Expr::Identifier(parts.remove(0)),
+            _ => Expr::CompoundIdentifier(parts),
+        });
         let at = place(names[0].span.start);
-        self.mark(Step::Column(names), at, readings)
+        self.mark(Step::Column { names, prefers_input: self.is_postgres() }, at, readings.collect())
     }
-
-    fn function(&mut self, mut function: Function) -> Result<Expr> {
-        let (name, at) = function_name(&function);
-        let refuse = |what: &str| Err(Error::unsupported(format!("{name} with {what}")).at(at));
-        let nulls = match &mut function.args {
-            FunctionArguments::List(list) if name == "ARRAY_AGG" => {
-                list.clauses.pop_if(|clause| matches!(clause, FunctionArgumentClause::IgnoreOrRespectNulls(_)))
-            }
-            _ => None,
-        };
-        let skips_nulls = nulls == Some(FunctionArgumentClause::IgnoreOrRespectNulls(NullTreatment::IgnoreNulls));
-        let (written, distinct) = match function.args {
-            _ if !function.within_group.is_empty() || function.null_treatment.is_some() => {
-                return refuse("this clause");
-            }
-            FunctionArguments::None => (Vec::new(), false),
-            FunctionArguments::List(list) if list.clauses.is_empty() => {
-                (list.args, list.duplicate_treatment == Some(DuplicateTreatment::Distinct))
-            }
-            _ => return refuse("these arguments"),
-        };
-        let mut args = Vec::new();
-        for arg in written {
-            match arg {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(arg)) => args.push(arg),
-                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if name == "COUNT" && !distinct => {}
-                _ => return refuse("these arguments"),
-            }
-        }
-        if let (true, [value]) = (skips_nulls, &args[..]) {
-            let is_value = Expr::IsNotNull(Box::new(value.clone()));
-            function.filter = Some(Box::new(function.filter.into_iter().fold(is_value, |left, right| {
-                Expr::BinaryOp { left: Box::new(left), op: BinaryOperator::And, right }
-            })));
-        }
-        let filtered = function.filter.is_some();
-        args.extend(function.filter.map(|filter| *filter));
-        let over = match function.over {
-            Some(WindowType::WindowSpec(spec)) => Some(Layout::of(spec, &mut args)),
-            _ => None,
-        };
-        let step = match (name.as_str(), &args[..]) {
-            _ if is_aggregate(&name) => Step::Aggregate { name, distinct, filtered, over },
-            _ if distinct || filtered || over.is_some() && !needs_over(&name) => {
-                return Err(Code::Syntax.with(format!("{name} is not an aggregate function")).at(at));
-            }
-            _ if let Some(over) = over => Step::Navigate { name, over },
-            _ if needs_over(&name) => return Err(Code::Syntax.with(format!("{name} needs OVER (...)")).at(at)),
-            ("CAST" | "TRY_CAST", [_, Expr::Value(target)]) => {
-                let to = parse_type(&target.value.clone().into_string().unwrap_or_default())?;
-                args.pop();
-                Step::Cast { to, lenient: name == "TRY_CAST" }
-            }
-            _ => Step::Call(name),
-        };
-        Ok(self.mark(step, at, args))
-    }
-}
-
-fn function_name(function: &Function) -> (String, Option<Place>) {
-    (function.name.to_string().trim_matches(['`', '"']).to_uppercase(), place(function.name.span().start))
 }
 
 fn is_marker(expr: &Expr) -> bool {
@@ -341,18 +411,15 @@ fn syntax_name(expr: &Expr) -> &'static str {
         Expr::Ceil { .. } => "CEIL",
         Expr::Floor { .. } => "FLOOR",
         Expr::Overlay { .. } => "OVERLAY",
-        Expr::ILike { .. } => "ILIKE",
         Expr::SimilarTo { .. } => "SIMILAR TO",
         Expr::IsJson { .. } => "IS JSON",
-        Expr::AtTimeZone { .. } => "AT TIME ZONE",
-        Expr::AnyOp { .. } | Expr::AllOp { .. } => "ANY or ALL without a subquery",
         _ => "this kind of expression",
     }
 }
 
 fn check_query(query: &mut Query) -> Result<()> {
-    if !query.locks.is_empty() || query.for_clause.is_some() || query.with.as_ref().is_some_and(|with| with.recursive) {
-        return Err(Error::unsupported("a query with FOR or WITH RECURSIVE"));
+    if !query.locks.is_empty() || query.for_clause.is_some() {
+        return Err(Error::unsupported("a query with FOR"));
     }
     if let Some(fetch) = query.fetch.take() {
         let (None | Some(LimitClause::LimitOffset { limit: None, .. }), false) =
@@ -368,31 +435,4 @@ fn check_query(query: &mut Query) -> Result<()> {
         query.limit_clause = Some(LimitClause::LimitOffset { limit, offset, limit_by: Vec::new() });
     }
     Ok(())
-}
-
-/// Names columns as Flink does: an expression is `EXPR$n`, and a repeated name gets a number.
-fn name_columns(items: &mut [SelectItem]) {
-    let mut taken = HashSet::new();
-    for (position, item) in items.iter_mut().enumerate() {
-        let (name, expr) = match item {
-            SelectItem::ExprWithAlias { expr, alias } => (alias.value.clone(), expr),
-            SelectItem::UnnamedExpr(expr) => (own_name(expr).map_or(format!("EXPR${position}"), String::from), expr),
-            _ => continue,
-        };
-        let mut candidates = std::iter::once(name.clone()).chain((0..).map(|number| format!("{name}{number}")));
-        let alias = Ident::new(candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or_default());
-        *item = SelectItem::ExprWithAlias { expr: replace(expr, Expr::value(Value::Null)), alias };
-    }
-}
-
-fn own_name(expr: &Expr) -> Option<&str> {
-    match expr {
-        Expr::Identifier(name) => Some(&name.value),
-        Expr::CompoundIdentifier(names) => names.last().map(|name| name.value.as_str()),
-        Expr::CompoundFieldAccess { access_chain, .. } if let Some(AccessExpr::Dot(last)) = access_chain.last() => {
-            own_name(last)
-        }
-        Expr::Function(Function { name, args: FunctionArguments::None, .. }) => Some(&name.0.last()?.as_ident()?.value),
-        _ => None,
-    }
 }

@@ -7,9 +7,10 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use rillway_udfs::Dialect;
 
 use super::object::refuse_hints;
-use super::{joins, sets, windows};
+use super::{joins, names, sets, windows};
 use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
 use crate::plan::Planner;
@@ -44,6 +45,7 @@ impl RelationPlanner for Planner {
                     (None, None, None) => {
                         sql::options_hint(&with_hints).and_then(|hints| self.named(&name, &hints, context))
                     }
+                    (Some(_), ..) if let Some(table) = self.catalog_table_function(&name)? => Ok(table),
                     (Some(_), ..) => Err(Error::unsupported("a table function")),
                     (_, Some(_), _) => Err(Code::InvalidQuery.with(joins::TEMPORAL_FORM)),
                     _ => Err(Error::unsupported("TABLESAMPLE")),
@@ -102,7 +104,9 @@ impl Planner {
 
     fn named(&self, name: &ObjectName, hints: &OptionMap, context: &dyn RelationPlannerContext) -> Result<LogicalPlan> {
         let local = name.0.first().and_then(|part| part.as_ident()).filter(|_| name.0.len() == 1);
-        if let Some(with_query) = local.and_then(|local| context.get_cte(&TableReference::bare(local.value.as_str()))) {
+        let with_query = |name: &Ident| context.get_cte(&TableReference::bare(name.value.as_str()));
+        let folded = local.filter(|_| self.environment.dialect == Dialect::Postgres).map(names::folded);
+        if let Some(with_query) = local.into_iter().chain(&folded).find_map(with_query) {
             refuse_hints(name, hints)?;
             with_query.apply_with_subqueries(|node| {
                 self.count_relations(usize::from(node.inputs().is_empty()))?;
@@ -111,7 +115,10 @@ impl Planner {
             return Ok(with_query.clone());
         }
         self.count_relations(1)?;
-        self.object(name, hints)
+        match self.catalog_table(name)? {
+            Some(table) => refuse_hints(name, hints).map(|()| table),
+            None => self.object(name, hints),
+        }
     }
 
     fn count_relations(&self, more: usize) -> Result<()> {

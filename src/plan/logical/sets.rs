@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, Values, lit, when};
-use rillway_udfs::{Type, common_type};
+use rillway_udfs::{Binder, Type};
 
 use super::joins::each_element;
 use crate::error::{Code, Error, Result};
@@ -21,6 +21,17 @@ pub fn is_ours(body: &SetExpr) -> bool {
 pub fn isolate(query: &mut Query) -> Result<()> {
     if is_ours(&query.body) {
         query.body = sql::relation::all_of(derived(*query.body.clone()))?.body;
+    }
+    Ok(())
+}
+
+/// The same for a query of WITH RECURSIVE, in which DataFusion must find the UNION of its two terms.
+pub fn isolate_terms(query: &mut Query) -> Result<()> {
+    let SetExpr::SetOperation { op: SetOperator::Union, left, right, .. } = &mut *query.body else {
+        return isolate(query);
+    };
+    for term in [left, right].into_iter().filter(|term| is_ours(term)) {
+        *term = sql::relation::all_of(derived(*term.clone()))?.body;
     }
     Ok(())
 }
@@ -108,7 +119,11 @@ impl Planner {
     fn unify(&self, inputs: Vec<LogicalPlan>, what: &str) -> Result<Vec<LogicalPlan>> {
         let shapes: Vec<_> = inputs.iter().map(columns).collect::<Result<_>>()?;
         let rows: Vec<Vec<_>> = shapes.iter().map(|shape| shape.iter().map(|(_, of)| of.clone()).collect()).collect();
-        let common = shapes[0].iter().map(|(name, _)| name.clone()).zip(common_types(&rows, what)?).collect::<Vec<_>>();
+        let common = shapes[0]
+            .iter()
+            .map(|(name, _)| name.clone())
+            .zip(common_types(&rows, what, &self.binder(inputs[0].schema()))?)
+            .collect::<Vec<_>>();
         let convert = |input: LogicalPlan| {
             let binder = self.binder(input.schema());
             let cast =
@@ -130,16 +145,17 @@ impl Planner {
             row_types.push(row.iter().map(|value| binder.type_of(value)).collect::<Result<Vec<_>, _>>()?);
             rows.push(row);
         }
-        let types = common_types(&row_types, "VALUES")?;
+        let types = common_types(&row_types, "VALUES", &binder)?;
         let cast = |row: Vec<Expr>| row.into_iter().zip(&types).map(|(value, to)| binder.cast(value, to)).collect();
         let values = rows.into_iter().map(cast).collect::<Result<_, _>>()?;
-        let fields = types.iter().enumerate().map(|(position, of)| of.field(&format!("EXPR${position}")));
+        let name = |at: usize| if binder.is_postgres() { format!("column{}", at + 1) } else { format!("EXPR${at}") };
+        let fields = types.iter().enumerate().map(|(position, of)| of.field(&name(position)));
         let schema = DFSchema::try_from(arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()))?;
         Ok(LogicalPlan::Values(Values { schema: Arc::new(schema), values }))
     }
 }
 
-fn common_types(rows: &[Vec<Type>], what: &str) -> Result<Vec<Type>> {
+fn common_types(rows: &[Vec<Type>], what: &str, binder: &Binder) -> Result<Vec<Type>> {
     let width = rows.first().map_or(0, Vec::len);
     if let Some(other) = rows.iter().find(|row| row.len() != width) {
         return Err(Code::InvalidQuery.with(format!("{what} mixes {width} columns with {}", other.len())));
@@ -148,7 +164,7 @@ fn common_types(rows: &[Vec<Type>], what: &str) -> Result<Vec<Type>> {
         let mut types: Vec<_> = rows.iter().map(|row| row[column].clone()).collect();
         types.sort();
         types.dedup();
-        common_type(&types).ok_or_else(|| {
+        binder.common_type(&types).ok_or_else(|| {
             let names: Vec<_> = types.iter().map(Type::to_string).collect();
             let message = format!("column {} of {what} has no common type: {}", column + 1, names.join(" and "));
             Code::TypeMismatch.with(message).hint("use CAST")

@@ -38,6 +38,10 @@ pub fn plain_args(args: &[FunctionArg]) -> Vec<Expr> {
     args.iter().filter_map(plain).collect()
 }
 
+pub fn is_window_function(name: &str) -> bool {
+    FUNCTIONS.iter().any(|(known, _)| *known == name)
+}
+
 fn as_function(expr: &Expr) -> Option<(&ObjectName, &[FunctionArg])> {
     let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = expr else { return None };
     Some((name, &list.args))

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::{AsArray, Float64Array, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take;
-use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
+use arrow::datatypes::{Float64Type, Int32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType};
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
-use crate::error::FaultKind;
-use crate::kernel::{Input, Notation, Operation, append, nested};
+use crate::error::{FaultKind, overflow};
+use crate::kernel::{Input, Notation, Operation, append, nested, or_null};
 use crate::map::Entries;
 use crate::types::Type;
 
@@ -47,12 +47,37 @@ pub(super) fn joined(list: Expr, separator: Expr) -> Expr {
     Operation::new("LISTAGG", Notation::Function, Type::STRING, kernel).apply(vec![list, separator])
 }
 
+/// An interval's months, days and nanoseconds, in a type that no sum of them overflows.
+pub(super) fn interval_parts(interval: &Expr) -> [Expr; 3] {
+    [0, 1, 2].map(|part| {
+        let kernel = move |input: &Input| {
+            let intervals = input[0].array.as_primitive::<IntervalMonthDayNanoType>();
+            let parts = |of: IntervalMonthDayNano| [of.months.into(), of.days.into(), i128::from(of.nanoseconds)];
+            input.output().values(|row| Some(parts(intervals.value(input[0].index(row)))[part]), or_null)
+        };
+        Operation::new(format!("interval_part<{part}>"), Notation::Function, Type::Decimal(38, 0), kernel)
+            .apply(vec![interval.clone()])
+    })
+}
+
+pub(super) fn interval_of(parts: [Expr; 3]) -> Expr {
+    let kernel = |input: &Input| {
+        let [months, days, nanos] = [0, 1, 2].map(|part| input[part].unscaled());
+        let interval = |row| {
+            let (months, days) = (months(row).try_into().ok()?, days(row).try_into().ok()?);
+            Some(IntervalMonthDayNano::new(months, days, nanos(row).try_into().ok()?))
+        };
+        input.output().values(interval, |_| Err(overflow("a SUM", &Type::INTERVAL).into()))
+    };
+    Operation::new("interval_of", Notation::Function, Type::INTERVAL, kernel).apply(parts.into())
+}
+
 pub(super) fn only_element(list: Expr, of: &Type) -> Expr {
     let kernel = |input: &Input| {
         let (range, is_valid) = (input[0].ranges(), input[0].validity());
         let only = |row| match range(row).len() {
             2.. if is_valid(row) => {
-                Err(FaultKind::InvalidValue.with("a subquery that is a value has more than one row"))
+                Err(FaultKind::TooManyRows.with("a subquery that is a value has more than one row"))
             }
             length => Ok((length == 1 && is_valid(row)).then_some(range(row).start as u32)),
         };

@@ -5,6 +5,8 @@
 mod collect;
 mod finish;
 mod json;
+mod ordered_set;
+mod postgres;
 
 use std::sync::Arc;
 
@@ -18,7 +20,7 @@ use datafusion::functions_aggregate::min_max::{max_udaf, min_udaf};
 use datafusion::functions_aggregate::sum::sum_udaf;
 use datafusion::functions_aggregate::variance::var_pop_udaf;
 use datafusion::logical_expr::expr::AggregateFunction;
-use datafusion::logical_expr::{AggregateUDF, Expr, Operator, cast, lit};
+use datafusion::logical_expr::{AggregateUDF, Expr, Operator, SortExpr, cast, lit};
 
 use self::collect::COLLECT;
 use crate::binder::Binder;
@@ -62,25 +64,38 @@ const UNBUILT: &str = "
 /// Decimals with up to this many digits are summed in 128 bits, which then have room for 10^15 of them.
 const NARROW_SUM_PRECISION: u8 = 23;
 
-/// Whether Flink has an aggregate function of this upper-case name.
+/// Whether Flink or PostgreSQL has an aggregate function of this upper-case name.
 pub fn is_aggregate(name: &str) -> bool {
-    BUILT.into_iter().chain(UNBUILT.split_whitespace()).any(|known| known == name)
+    BUILT
+        .into_iter()
+        .chain(UNBUILT.split_whitespace())
+        .chain(postgres::NAMES.split_whitespace())
+        .any(|known| known == name)
 }
 
-/// Which rows and values a call takes.
-struct Call {
-    distinct: bool,
-    filter: Option<Expr>,
+/// Which rows and values a call takes, and in which order.
+#[derive(Clone, Default)]
+pub struct Call {
+    pub distinct: bool,
+    pub filter: Option<Expr>,
+    /// Of `ORDER BY` among the arguments, or of `WITHIN GROUP`.
+    pub order: Vec<SortExpr>,
 }
 
 impl Call {
     fn of(&self, function: Arc<AggregateUDF>, value: Expr) -> Expr {
+        self.of_all(function, vec![value])
+    }
+
+    fn of_all(&self, function: Arc<AggregateUDF>, values: Vec<Expr>) -> Expr {
         let filter = self.filter.clone().map(Box::new);
-        Expr::AggregateFunction(AggregateFunction::new_udf(function, vec![value], self.distinct, filter, vec![], None))
+        let is_ordered = matches!(function.name(), "array_agg" | "first_value" | "last_value");
+        let order = if is_ordered { self.order.clone() } else { Vec::new() };
+        Expr::AggregateFunction(AggregateFunction::new_udf(function, values, self.distinct, filter, order, None))
     }
 
     fn only(&self, condition: Expr) -> Call {
-        Call { distinct: self.distinct, filter: self.filter.iter().cloned().chain([condition]).reduce(Expr::and) }
+        Call { filter: self.filter.iter().cloned().chain([condition]).reduce(Expr::and), ..self.clone() }
     }
 }
 
@@ -94,6 +109,15 @@ fn constant(name: &str, argument: &Expr) -> Result<Expr> {
 impl Binder<'_> {
     /// Binds an aggregate function by its upper-case name. COUNT with no arguments is `COUNT(*)`.
     pub fn aggregate(&self, name: &str, args: Vec<Expr>, distinct: bool, filter: Option<Expr>) -> Result<Expr> {
+        self.aggregate_of(name, args, Call { distinct, filter, order: Vec::new() })
+    }
+
+    /// The same, for a call that may have an order.
+    pub fn aggregate_of(&self, name: &str, args: Vec<Expr>, call: Call) -> Result<Expr> {
+        let call = Call { filter: call.filter.map(|filter| self.condition(filter)).transpose()?, ..call };
+        if let Some(own) = self.postgres_aggregate(name, &args, &call)? {
+            return Ok(own);
+        }
         if !BUILT.contains(&name) {
             let (kind, problem) = if is_aggregate(name) {
                 (FaultKind::Unsupported, "is not supported yet")
@@ -102,7 +126,7 @@ impl Binder<'_> {
             };
             return Err(kind.with(format!("the aggregate function {name} {problem}")).into());
         }
-        let call = Call { distinct, filter: filter.map(|filter| self.condition(filter)).transpose()? };
+        let distinct = call.distinct;
         match name {
             "COUNT" => return Ok(call.of(count_udaf(), self.counted(args)?)),
             "GROUPING" | "GROUPING_ID" if !args.is_empty() => {

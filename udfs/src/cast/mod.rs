@@ -3,21 +3,23 @@
 mod nested;
 mod number;
 pub(crate) mod parse;
+mod postgres;
 mod string;
 mod temporal;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::array::{Array, ArrayRef, StringArray, new_null_array};
 use chrono_tz::Tz;
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 pub(crate) use string::{describe, write_lossy};
 
-use crate::binder::Binder;
+use crate::binder::{Binder, Environment};
 use crate::coercion::is_castable;
 use crate::error::{Fault, FaultKind, overflow};
 use crate::kernel::{Notation, Operand, Operation, Output};
+use crate::postgres::numeric_for;
 use crate::types::Type;
 
 impl Binder<'_> {
@@ -38,19 +40,32 @@ impl Binder<'_> {
 
     fn convert(&self, expr: Expr, to: &Type, is_try: bool) -> Result<Expr> {
         let from = self.type_of(&expr)?;
+        let to = &if *to == Type::NUMERIC { numeric_for(&expr, &from) } else { to.clone() };
         if from == *to {
             return Ok(expr);
         }
-        if !is_castable(&from, to) {
+        let is_postgres = self.is_postgres() || from.has_special() || to.has_special();
+        if !if is_postgres { postgres::allows(&from, to) } else { is_castable(&from, to) } {
             return Err(refusal(&from, to).into());
         }
-        let (zone, target) = (self.environment.zone, to.clone());
-        let operation =
-            Operation::new(if is_try { "TRY_CAST" } else { "CAST" }, Notation::Cast, to.clone(), move |input| {
-                Cast { value: input[0], from: &from, to: &target, zone, is_try }.run()
-            });
+        let label = match (is_postgres, is_try) {
+            (false, false) => "CAST",
+            (false, true) => "TRY_CAST",
+            (true, false) => "cast",
+            (true, true) => "try_cast",
+        };
+        let (Environment { zone, now, .. }, target) = (self.environment, to.clone());
+        let operation = Operation::new(label, Notation::Cast, to.clone(), move |input| {
+            Cast { value: input[0], from: &from, to: &target, zone, now, is_try, is_postgres }.run()
+        });
         Ok(operation.in_zone(zone).apply(vec![expr]))
     }
+}
+
+/// A column of values that are given in PostgreSQL's text form.
+pub fn from_postgres_text(texts: StringArray, to: &Type) -> Result<ArrayRef> {
+    let (texts, from): (ArrayRef, _) = (Arc::new(texts), &Type::STRING);
+    Cast { value: Operand::column(&texts), from, to, zone: Tz::UTC, now: None, is_try: false, is_postgres: true }.run()
 }
 
 fn refusal(from: &Type, to: &Type) -> Fault {
@@ -71,12 +86,19 @@ struct Cast<'a> {
     from: &'a Type,
     to: &'a Type,
     zone: Tz,
+    now: Option<i64>,
     is_try: bool,
+    is_postgres: bool,
 }
 
 impl Cast<'_> {
     fn run(&self) -> Result<ArrayRef> {
         match (self.from, self.to) {
+            _ if self.is_postgres
+                && let Some(result) = postgres::cast(self) =>
+            {
+                result
+            }
             (from, to) if from == to => Ok(Arc::clone(self.value.array)),
             (Type::Null, to) => Ok(new_null_array(&to.data_type(), self.rows())),
             (_, to) if to.is_text() => string::to_text(self),

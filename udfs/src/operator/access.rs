@@ -39,6 +39,8 @@ impl Binder<'_> {
         let types = [self.type_of(&base)?, self.type_of(&index)?];
         let refused = || mismatch("[]", &types);
         match (&types[0], &types[1]) {
+            (Type::Postgres(_), _) => self.call("SUBSCRIPT", vec![base, index]),
+            (Type::Array(_), _) if self.is_postgres() => self.call("SUBSCRIPT", vec![base, index]),
             (Type::Array(element), of) if of.is_integer() || *of == Type::Null => {
                 if let Some(position @ ..1) = integer_literal(&index) {
                     let message = format!("an array's index starts at 1, but this one is {position}");

@@ -31,6 +31,9 @@ pub(crate) enum Sign {
 impl Binder<'_> {
     pub(crate) fn arithmetic(&self, left: Expr, op: Operator, right: Expr) -> Result<Expr> {
         let types = [self.type_of(&left)?, self.type_of(&right)?];
+        if self.follows_postgres(&types) {
+            return self.postgres_arithmetic(left, op, right);
+        }
         let refused = || mismatch(&op.to_string(), &types).into();
         // A bare NULL stands for whatever suits the other operand.
         let partner = |of: &Type| match of {
@@ -58,6 +61,7 @@ impl Binder<'_> {
         let label = if sign == Sign::Negate { "-" } else { "ABS" };
         let of = match self.type_of(&operand)? {
             Type::Null => Type::Int,
+            Type::TinyInt if self.is_postgres() => Type::SmallInt,
             of if of.is_number() || of.is_interval() => of,
             other => return Err(mismatch(label, &[other]).into()),
         };
@@ -142,7 +146,7 @@ pub(super) fn integers(arithmetic: &Arithmetic, input: &Input) -> Result<ArrayRe
 }
 
 /// A FLOAT result is computed as DOUBLE and rounded, which for these operators gives the same bits.
-fn floats(arithmetic: &Arithmetic, input: &Input) -> Result<ArrayRef> {
+pub(super) fn floats(arithmetic: &Arithmetic, input: &Input) -> Result<ArrayRef> {
     let (a, b, output) = (input[0].doubles(), input[1].doubles(), input.output());
     match arithmetic.op {
         Plus => output.doubles(|row| a(row) + b(row)),
@@ -153,7 +157,7 @@ fn floats(arithmetic: &Arithmetic, input: &Input) -> Result<ArrayRef> {
     }
 }
 
-fn decimals(arithmetic: &Arithmetic, input: &Input) -> Result<ArrayRef> {
+pub(super) fn decimals(arithmetic: &Arithmetic, input: &Input) -> Result<ArrayRef> {
     let digits = |of: &Type| of.digits().map_or((0, 0), |(precision, scale)| (precision, i32::from(scale)));
     let ((_, s1), (_, s2), (precision, scale)) =
         (digits(&arithmetic.left), digits(&arithmetic.right), digits(&arithmetic.result));

@@ -1,7 +1,7 @@
 //! Comparisons. They become DataFusion's own wherever it has Flink's answer, so that it finds joins and pushes filters.
 
-use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{DataType, IntervalMonthDayNanoType};
 use datafusion::error::Result;
 use datafusion::logical_expr::Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq, Or};
 use datafusion::logical_expr::{Expr, Operator, binary_expr, cast, lit};
@@ -10,11 +10,12 @@ use super::access::row_constructor_fields;
 use super::plannable;
 use crate::binder::Binder;
 use crate::coercion::common_of_two;
-use crate::error::mismatch;
+use crate::error::{mismatch, no_operator};
 use crate::kernel::nested::Selection;
 use crate::kernel::{Input, Notation, Operation, or_null};
 use crate::map::{self, Entries};
-use crate::text::POWERS_OF_TEN;
+use crate::postgres::Special;
+use crate::text::{NANOS_PER_DAY, POWERS_OF_TEN};
 use crate::types::{Type, timestamp_unit, unit_digits};
 
 impl Binder<'_> {
@@ -27,9 +28,11 @@ impl Binder<'_> {
             let fields = left.into_iter().zip(right).map(|(left, right)| self.compare(left, op, right));
             return Ok(balanced(fields.collect::<Result<_>>()?, if op == Eq { Operator::And } else { Or }));
         }
+        let mut operands = self.with_literals_typed(vec![left, right])?;
+        let (left, right) = (operands.remove(0), operands.remove(0));
         let of = self.comparison_type(&op.to_string(), [&left, &right])?;
         let (left, right) = (self.comparable(left, &of)?, self.comparable(right, &of)?);
-        if !of.logical.is_float() || matches!(op, IsDistinctFrom | IsNotDistinctFrom) {
+        if !of.logical.is_float() || self.is_postgres() || matches!(op, IsDistinctFrom | IsNotDistinctFrom) {
             return Ok(binary_expr(left, op, right));
         }
         let ieee =
@@ -52,7 +55,9 @@ impl Binder<'_> {
 
     /// `value` and `list` in one type, if there is one in which DataFusion's equality is Flink's.
     pub(super) fn plainly_comparable(&self, value: &Expr, list: &[Expr]) -> Result<Option<(Expr, Vec<Expr>)>> {
-        match self.comparison_type("=", [value].into_iter().chain(list)) {
+        let all = self.with_literals_typed([value].into_iter().chain(list).cloned().collect())?;
+        let (value, list) = (&all[0], &all[1..]);
+        match self.comparison_type("=", &all) {
             Ok(of) if !of.logical.is_float() && !of.logical.is_nested() => {
                 let list = list.iter().map(|item| self.comparable(item.clone(), &of)).collect::<Result<_>>()?;
                 Ok(Some((self.comparable(value.clone(), &of)?, list)))
@@ -63,9 +68,14 @@ impl Binder<'_> {
 
     fn comparison_type<'e>(&self, name: &str, operands: impl IntoIterator<Item = &'e Expr>) -> Result<ComparisonType> {
         let types = self.types_of(operands)?;
-        let logical = match types.iter().try_fold(Type::Null, |common, next| compared_as(&common, next)) {
+        let flink = || types.iter().try_fold(Type::Null, |common, next| compared_as(&common, next));
+        let exact = types.iter().all(|of| of.digits().is_some() || *of == Type::Null);
+        let logical = match if self.follows_postgres(&types) && !exact { self.common_type(&types) } else { flink() } {
+            None if self.is_postgres() => return Err(no_operator(name, &types).into()),
             None => return Err(mismatch(name, &types).into()),
+            Some(Type::Null) if self.is_postgres() => Type::STRING,
             Some(Type::Null) => Type::Boolean,
+            Some(Type::Float) if self.is_postgres() && types.iter().any(Type::is_integer) => Type::Double,
             Some(common) => common,
         };
         let scale = types.iter().filter_map(|of| Some(of.digits()?.1)).max();
@@ -75,6 +85,8 @@ impl Binder<'_> {
 
     fn comparable(&self, operand: Expr, of: &ComparisonType) -> Result<Expr> {
         if let Some(scale) = of.wide_scale {
+            let operand =
+                if self.type_of(&operand)? == Type::Null { self.cast(operand, &of.logical)? } else { operand };
             return Ok(cast(operand, DataType::Decimal256(76, scale as i8)));
         }
         match (self.type_of(&operand)?, &of.logical) {
@@ -87,12 +99,27 @@ impl Binder<'_> {
             (Type::Date, Type::Timestamp(7..)) => {
                 Ok(saturating_nanos(self.cast(operand, &Type::Timestamp(0))?, 0, &of.logical))
             }
+            (_, Type::Postgres(Special::Interval)) => self.length_of_interval(self.cast(operand, &Type::INTERVAL)?),
             (_, Type::Map(..)) => {
                 let sorted = Operation::new("SORT_BY_KEY", Notation::Function, of.logical.clone(), sort_by_key);
                 Ok(sorted.apply(vec![self.widen(operand, &of.logical)?]))
             }
             _ => self.widen(operand, &of.logical),
         }
+    }
+
+    /// In nanoseconds, with 30 days to a month, so that `1 day` equals `24 hours`.
+    pub fn length_of_interval(&self, interval: Expr) -> Result<Expr> {
+        let operation = Operation::new("interval_length", Notation::Function, Type::Decimal(38, 0), |input| {
+            let intervals = input[0].array.as_primitive::<IntervalMonthDayNanoType>();
+            let length = |row| {
+                let interval = intervals.value(input[0].index(row));
+                let days = i128::from(interval.months) * 30 + i128::from(interval.days);
+                Some(days * i128::from(NANOS_PER_DAY) + i128::from(interval.nanoseconds))
+            };
+            input.output().values(length, or_null)
+        });
+        Ok(operation.apply(vec![interval]))
     }
 }
 

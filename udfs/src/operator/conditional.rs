@@ -5,7 +5,6 @@ use datafusion::logical_expr::{Case, Expr, Operator};
 
 use super::plannable;
 use crate::binder::Binder;
-use crate::coercion::common_of_two;
 use crate::error::FaultKind;
 use crate::types::Type;
 
@@ -36,8 +35,9 @@ impl Binder<'_> {
 
     /// Widens `values` to their common type, and gives that too.
     pub(crate) fn unify(&self, name: &str, values: Vec<Expr>) -> Result<(Vec<Expr>, Type)> {
-        let common = self.types_of(&values)?.iter().try_fold(Type::Null, |common, next| {
-            common_of_two(&common, next).ok_or_else(|| {
+        let values = self.with_literals_typed(values)?;
+        let common = self.types_of(&values)?.into_iter().try_fold(Type::Null, |common, next| {
+            self.common_type(&[common.clone(), next.clone()]).ok_or_else(|| {
                 FaultKind::TypeMismatch
                     .with(format!(
                         "{name} parameters must be of the same type, but {common} and {next} have none in common"

@@ -6,6 +6,7 @@ mod comparison;
 mod conditional;
 mod interval;
 mod like;
+mod postgres;
 
 pub use access::as_field_access;
 pub(crate) use access::pick;
@@ -16,6 +17,7 @@ use datafusion::logical_expr::{Between, BinaryExpr, Expr, Operator, binary_expr}
 
 use crate::binder::Binder;
 use crate::error::{FaultKind, mismatch};
+use crate::postgres::is_untyped_text;
 use crate::types::Type;
 
 impl Binder<'_> {
@@ -24,6 +26,7 @@ impl Binder<'_> {
         let condition = |operand: Box<Expr>| self.condition(*operand).map(Box::new);
         Ok(match expr {
             Expr::BinaryExpr(BinaryExpr { left, op, right }) => self.binary(*left, op, *right)?,
+            Expr::Negative(operand) if self.type_of(&operand)? == Type::INTERVAL => self.call("-", vec![*operand])?,
             Expr::Negative(operand) => self.change_sign(Sign::Negate, *operand)?,
             Expr::Not(operand) => Expr::Not(condition(operand)?),
             Expr::IsTrue(operand) => Expr::IsTrue(condition(operand)?),
@@ -60,6 +63,7 @@ impl Binder<'_> {
         match self.type_of(&expr)? {
             Type::Boolean => Ok(expr),
             Type::Null => self.cast(expr, &Type::Boolean),
+            _ if self.is_postgres() && is_untyped_text(&expr) => self.cast(expr, &Type::Boolean),
             other => Err(FaultKind::TypeMismatch.with(format!("a condition must be BOOLEAN, not {other}")).into()),
         }
     }

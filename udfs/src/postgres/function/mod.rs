@@ -21,7 +21,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 pub use quote::quote_identifier;
 pub(crate) use value::interval_text::parse_interval;
-pub(crate) use value::json::normalise_json;
+pub(crate) use value::json::{Json, normalise_json};
 
 use self::parameter::{Argument, Parameter};
 use crate::binder::{Binder, Dialect, Environment};

@@ -5,8 +5,8 @@ use datafusion::logical_expr::Expr;
 
 use super::Function;
 use crate::binder::Binder;
-use crate::coercion::common_type;
 use crate::function::text_literal;
+use crate::postgres::common_type;
 use crate::types::Type;
 
 /// A family of types that a function takes.
