@@ -151,3 +151,27 @@ impl OptionValue for Duration {
         duration.ok_or("a duration such as '500ms' or '10 s'".to_owned())
     }
 }
+
+/// A number of bytes, written as `256MiB`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Size(pub usize);
+
+const SIZE_UNITS: [(&str, u32); 5] = [("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10), ("B", 0)];
+
+impl OptionValue for Size {
+    fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        let unit = if unit.is_empty() { "B" } else { unit.trim() };
+        let shift = SIZE_UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit)).map(|(_, shift)| shift);
+        let bytes = shift.zip(number.parse::<usize>().ok()).and_then(|(shift, number)| number.checked_mul(1 << shift));
+        bytes.map(Size).ok_or("a size such as '64KiB' or '256MiB'".to_owned())
+    }
+}
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (unit, shift) = SIZE_UNITS.iter().find(|(_, shift)| self.0.trailing_zeros() >= *shift).unwrap_or(&("B", 0));
+        write!(f, "{} {unit}", self.0 >> shift)
+    }
+}

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod demo;
+mod listen;
 mod printer;
 mod script;
 
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
+use listen::Listen;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
@@ -54,25 +56,10 @@ enum Command {
 }
 
 #[derive(Args)]
-struct Listen {
-    /// Where to listen. An address beyond loopback needs RILLWAY_PASSWORD
-    #[arg(long, env = "RILLWAY_LISTEN", default_value = "127.0.0.1:5433", value_name = "ADDR")]
-    listen: String,
-}
-
-#[derive(Args)]
 struct Checkpoints {
     /// Where checkpoints and savepoints go: file:///path or s3://bucket/path [default: the data directory]
     #[arg(long, env = "RILLWAY_CHECKPOINT_URL", value_name = "URL")]
     checkpoint_url: Option<String>,
-}
-
-impl Listen {
-    async fn bind(&self) -> Result<Server> {
-        // It has no flag, which every user of the machine could read.
-        let password = std::env::var("RILLWAY_PASSWORD").ok().filter(|password| !password.is_empty());
-        Server::bind(&self.listen, password.as_deref()).await
-    }
 }
 
 fn announce(server: &Server) -> Result<()> {
@@ -121,17 +108,17 @@ async fn execute(command: Command) -> Result<()> {
     let work = async {
         match &command {
             Command::Serve { listen, init, .. } => {
-                let server = listen.bind().await?;
+                let server = listen.bind(&engine).await?;
                 if let Some(file) = init {
                     script::init(file, &engine).await?;
                 }
                 engine.jobs.resume_all().await?;
                 announce(&server)?;
-                server.serve(engine.clone()).await
+                server.serve().await
             }
             Command::Run { file, .. } => script::run(file, &engine).await,
             Command::Demo { listen } => {
-                let server = listen.bind().await?;
+                let server = listen.bind(&engine).await?;
                 announce(&server)?;
                 demo::run(server, &engine, sample_data.insert(demo::Feed::start()?)).await
             }

@@ -7,7 +7,8 @@ use super::printer;
 use crate::error::{Code, Error, Result};
 use crate::session::{Engine, Outcome, Session};
 use crate::settings::RuntimeMode;
-use crate::sql::{self, Statement};
+use crate::sql::postgres::{UserChange, UserStatement};
+use crate::sql::{self, PostgresStatement, Statement};
 
 /// How many characters of a line are shown on each side of an error.
 const CONTEXT: usize = 100;
@@ -62,9 +63,25 @@ async fn apply(file: &Path, engine: &Engine, check: impl Fn(&Statement, &Session
     let mut session = engine.script_session(&statements);
     for statement in statements {
         check(&statement, &session)?;
-        execute(statement, &mut session).await.map_err(|error| locate(error, file, text))?;
+        let outcome = match statement {
+            Statement::Postgres(PostgresStatement::User(statement)) => change_user(statement, engine).await,
+            other => execute(other, &mut session).await,
+        };
+        outcome.map_err(|error| locate(error, file, text))?;
     }
     Ok(())
+}
+
+/// A script may have run before, so its users replace those of the same name.
+async fn change_user(UserStatement { name, change }: UserStatement, engine: &Engine) -> Result<()> {
+    let users = &engine.catalog.users;
+    let change = match change {
+        UserChange::Create { password, is_read_only } if users.get(&name).is_some() => {
+            UserChange::Alter { password: Some(password), is_read_only: Some(is_read_only) }
+        }
+        other => other,
+    };
+    users.apply(UserStatement { name, change }).await.map(drop)
 }
 
 /// Executes a statement, and prints its rows and notices.
@@ -83,7 +100,10 @@ fn locate(error: Error, file: &Path, text: &str) -> Error {
     let (line, column) = (text.lines().nth(place.line as usize - 1).unwrap_or_default(), place.column as usize - 1);
     let cause = error.detail.iter().map(|detail| format!("{detail}\n")).collect::<String>();
     let at = format!("{cause}at {}:{}:{}", file.display(), place.line, place.column);
-    if SECRETS.iter().any(|word| line.to_lowercase().contains(word)) {
+    // A password may be on the line after its keyword.
+    let earlier = text.lines().take(place.line as usize - 1).filter(|line| !line.trim().is_empty()).last();
+    let follows_keyword = earlier.is_some_and(|line| line.trim_end().to_lowercase().ends_with("password"));
+    if follows_keyword || SECRETS.iter().any(|word| line.to_lowercase().contains(word)) {
         return error.detail(at);
     }
     let line: String = line.chars().take(column + CONTEXT).skip(column.saturating_sub(CONTEXT)).collect();

@@ -3,44 +3,55 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
-use pgwire::messages::startup::SecretKey;
-use tokio_util::sync::CancellationToken;
+use subtle::ConstantTimeEq;
+use tokio::sync::watch;
 
-/// The secret as bytes: pgwire reads the same one as a number or as bytes, by the version of the protocol.
-type Key = (i32, Bytes);
+use crate::catalog::users::verifier::random;
+use crate::error::Result;
 
-/// The token of what each connection is doing now.
 #[derive(Clone, Default)]
-pub struct Cancels(Arc<Mutex<HashMap<Key, CancellationToken>>>);
+pub struct Cancels(Arc<Mutex<Connections>>);
 
-impl Cancels {
-    pub fn cancel(&self, id: i32, secret: &SecretKey) {
-        self.0.lock().get(&(id, secret.to_bytes())).inspect(|token| token.cancel());
-    }
-
-    pub fn register(&self, (id, secret): (i32, SecretKey)) -> Registration {
-        Registration { cancels: self.clone(), key: (id, secret.to_bytes()) }
-    }
+#[derive(Default)]
+struct Connections {
+    last_id: i32,
+    by_id: HashMap<i32, (i32, watch::Sender<()>)>,
 }
 
 pub struct Registration {
     cancels: Cancels,
-    key: Key,
+    pub id: i32,
+    pub secret: i32,
+    /// It changes with each request to cancel.
+    pub requests: watch::Receiver<()>,
 }
 
-impl Registration {
-    /// A token for the next request, which an earlier cancel does not touch.
-    pub fn renew(&self) -> CancellationToken {
-        let token = CancellationToken::new();
-        self.cancels.0.lock().insert(self.key.clone(), token.clone());
-        token
+impl Cancels {
+    pub fn cancel(&self, id: i32, secret: i32) {
+        if let Some((own, requests)) = self.0.lock().by_id.get(&id)
+            && own.ct_eq(&secret).into()
+        {
+            requests.send_replace(());
+        }
+    }
+
+    pub fn register(&self) -> Result<Registration> {
+        let (secret, (sender, requests)) = (i32::from_ne_bytes(random()?), watch::channel(()));
+        let connections = &mut *self.0.lock();
+        let id = loop {
+            connections.last_id = connections.last_id.checked_add(1).unwrap_or(1);
+            if !connections.by_id.contains_key(&connections.last_id) {
+                break connections.last_id;
+            }
+        };
+        connections.by_id.insert(id, (secret, sender));
+        Ok(Registration { cancels: self.clone(), id, secret, requests })
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.cancels.0.lock().remove(&self.key);
+        self.cancels.0.lock().by_id.remove(&self.id);
     }
 }

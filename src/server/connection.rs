@@ -1,268 +1,193 @@
-//! One client's conversation: simple queries, transaction blocks, cursors and `COPY`.
+//! One client's conversation: its requests in turn, and simple queries.
 
-use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use futures::FutureExt;
-use pgwire::messages::copy::{CopyDone, CopyOutResponse};
-use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus};
-use pgwire::messages::startup::ParameterStatus;
-use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request};
+use pgwire::messages::response::{EmptyQueryResponse, ReadyForQuery, TransactionStatus};
+use pgwire::messages::simplequery::Query;
+use pgwire::messages::startup::{BackendKeyData, SecretKey};
 
-use super::encode::{self, Framing};
-use super::extended::Extended;
-use super::portal::Portal;
-use super::wire::Wire;
+use super::extended::Prepared;
+use super::inbound::{Frame, malformed};
+use super::login::Login;
+use super::named::Named;
+use super::portal::{Portals, State};
+use super::settings::Reported;
+use super::transaction::Transaction;
+use super::wire::{FLUSH_BYTES, Wire};
+use super::{Shared, encode};
+use crate::catalog::users::Users;
 use crate::error::{Code, Error, Result};
 use crate::runtime::blocking;
-use crate::session::{Outcome, Rows, Session};
-use crate::sql::{self, PostgresStatement, Select, Statement};
+use crate::session::Session;
+use crate::settings::RuntimeMode;
+use crate::sql::{self, Statement};
+
+/// Text within both is parsed in less time than another thread takes to wake.
+const SHORT_BYTES: usize = 1024;
+const FEW_BRACKETS: usize = 8;
 
 pub struct Connection {
     pub(super) wire: Wire,
     pub(super) session: Session,
-    pub(super) extended: Extended,
+    pub(super) users: Users,
+    pub(super) is_read_only: bool,
+    /// The server's default, which a read-only user cannot raise.
+    pub(super) max_parallelism: usize,
+    pub(super) statements: Named<Arc<Prepared>>,
+    pub(super) portals: Portals,
+    pub(super) transaction: Transaction,
+    pub(super) reported: Reported,
     /// The SQL text of the request in hand, in which errors have their place.
-    pub(super) sql: String,
-    transaction: TransactionStatus,
-    /// Whether the open transaction block has done something that ROLLBACK cannot undo.
-    has_written: bool,
-    cursors: HashMap<String, Portal>,
-}
-
-/// A statement that has begun.
-pub(super) enum Started {
-    Done(String),
-    Rows(Portal),
-    /// The next rows of a cursor.
-    Fetch {
-        cursor: String,
-        rows: Option<usize>,
-    },
+    pub(super) sql: Arc<str>,
+    /// Whether the request in hand is several statements, which are one transaction block.
+    pub(super) is_script: bool,
 }
 
 impl Connection {
-    pub fn new(wire: Wire, session: Session) -> Self {
-        let (extended, sql, cursors) = Default::default();
-        Connection { wire, session, extended, sql, transaction: TransactionStatus::Idle, has_written: false, cursors }
-    }
-
-    pub async fn run(mut self) {
-        let outcome = AssertUnwindSafe(self.converse()).catch_unwind().await;
-        if let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
-            && self.wire.send_error("FATAL", &error, "").is_ok()
-        {
-            let _ = self.wire.flush().await;
+    pub(super) async fn run(wire: Wire, login: Login, shared: &Shared) {
+        let (session, limits) = (shared.engine.session(RuntimeMode::Automatic), shared.limits);
+        let words = ["prepared statements", "--max-prepared-statements"];
+        let mut connection = Connection {
+            wire,
+            max_parallelism: session.settings.parallelism,
+            session,
+            users: shared.engine.catalog.users.clone(),
+            is_read_only: login.is_read_only,
+            statements: Named::new(words, limits.prepared_statements, limits.message_bytes),
+            portals: Portals::new(limits.portals, limits.message_bytes),
+            transaction: Transaction::default(),
+            reported: Reported::default(),
+            sql: Arc::default(),
+            is_script: false,
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = login.revoked.cancelled() => {
+                Err(Code::Terminated.with("terminating connection: its user was dropped, or given another role"))
+            }
+            outcome = AssertUnwindSafe(connection.converse(&login, shared)).catch_unwind() => {
+                outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+            }
+        };
+        if let Err(error) = outcome {
+            drop(connection.portals);
+            connection.wire.close(&error).await;
         }
     }
 
-    async fn converse(&mut self) -> Result<()> {
+    async fn converse(&mut self, login: &Login, shared: &Shared) -> Result<()> {
+        let registration = shared.cancels.register()?;
+        self.wire.inbound.log_in(shared.limits.message_bytes, registration.requests.clone());
+        self.start_settings(login, registration.id, shared)?;
+        self.wire.send(BackendKeyData::new(registration.id, SecretKey::I32(registration.secret)))?;
+        self.ready()?;
+        self.wire.flush().await?;
         // After an error, the rest of a run of extended requests is passed over.
-        let mut skipping = false;
-        while let Some(request) = self.wire.inbound.next().await? {
-            let ends_run = matches!(request, Request::Query(_) | Request::Sync(_));
-            let outcome = match request {
-                Request::Terminate(_) => break,
-                Request::Sync(_) => Ok(()),
-                _ if skipping => continue,
-                Request::Query(query) => self.simple_query(query.query).await,
-                request => self.extended_request(request).await,
+        let (mut skipping, mut is_idle) = (false, true);
+        while let Some(request) = self.next_request(is_idle).await? {
+            let kind = request.kind();
+            self.wire.inbound.start_clock(self.session.settings.timeout("statement_timeout"));
+            let outcome = match kind {
+                b'X' => break,
+                b'S' => Ok(()),
+                // What a client sends for COPY FROM may still come after that was refused.
+                b'd' | b'c' | b'f' => continue,
+                b'Q' | b'P' | b'B' | b'D' | b'E' | b'C' | b'H' | b'F' if skipping => continue,
+                b'Q' => self.simple_query(request).await,
+                b'P' => self.on_parse(request).await,
+                b'B' => self.on_bind(request).await,
+                b'D' => self.on_describe(request).await,
+                b'E' => self.on_execute(request).await,
+                b'C' => self.on_close(request),
+                b'H' => Ok(()),
+                b'F' => Err(Error::unsupported("a fast-path function call")),
+                _ => return Err(malformed(format!("its type is {kind}"))),
             };
             if let Err(error) = outcome {
                 self.fail(&error)?;
                 skipping = true;
             }
-            if ends_run {
+            (is_idle, self.is_script) = (matches!(kind, b'Q' | b'S' | b'F'), false);
+            if is_idle {
                 skipping = false;
                 self.ready()?;
             }
-            if ends_run || skipping {
+            if is_idle || skipping || kind == b'H' || self.wire.out.len() >= FLUSH_BYTES {
                 self.wire.flush().await?;
             }
         }
         Ok(())
     }
 
+    async fn next_request(&mut self, is_idle: bool) -> Result<Option<Frame>> {
+        let (setting, code) = match self.transaction.status() {
+            TransactionStatus::Idle => ("idle_session_timeout", Code::IdleTooLong),
+            _ => ("idle_in_transaction_session_timeout", Code::IdleInTransaction),
+        };
+        match self.session.settings.timeout(setting).filter(|_| is_idle) {
+            Some(patience) => tokio::time::timeout(patience, self.wire.inbound.next())
+                .await
+                .unwrap_or_else(|_| Err(code.with(format!("terminating connection due to {setting}")))),
+            None => self.wire.inbound.next().await,
+        }
+    }
+
     fn fail(&mut self, error: &Error) -> Result<()> {
-        self.close_portals();
         self.session.spoil_set();
-        self.transaction = self.transaction.to_error_state();
+        self.fail_transaction()?;
         self.wire.send_notices(self.session.notices.take())?;
         self.wire.send_error("ERROR", error, &self.sql)
     }
 
     fn ready(&mut self) -> Result<()> {
-        if self.transaction == TransactionStatus::Idle {
-            self.close_portals();
+        self.wire.inbound.stop_clock();
+        if self.transaction.status() == TransactionStatus::Idle {
+            self.end_transaction(true)?;
         }
         self.wire.send_notices(self.session.notices.take())?;
-        self.wire.send(Reply::ReadyForQuery(ReadyForQuery::new(self.transaction)))
-    }
-
-    fn close_portals(&mut self) {
-        self.cursors.clear();
-        self.extended.close_portals();
+        self.report_settings()?;
+        self.wire.send(ReadyForQuery::new(self.transaction.status()))
     }
 
     pub(super) async fn parse(&mut self, sql: String) -> Result<Vec<Statement>> {
-        self.sql.clone_from(&sql);
-        let parsed = self.wire.inbound.watch(blocking(move || sql::parse(&sql))).await;
+        self.sql = sql.as_str().into();
+        let parsed = match sql.len() <= SHORT_BYTES && sql.matches(['(', '[']).count() <= FEW_BRACKETS {
+            true => sql::parse(&sql),
+            false => self.wire.inbound.watch(blocking(move || sql::parse(&sql))).await,
+        };
         // The rest of the set is still to come, and must not run as statements of their own.
-        if parsed.is_err() && sql::leaves_set_open(&self.sql) {
+        if parsed.is_err() && !self.is_read_only && sql::leaves_set_open(&self.sql) {
             self.session.execute(Statement::BeginSet(Vec::new())).await?;
         }
         parsed
     }
 
-    async fn simple_query(&mut self, sql: String) -> Result<()> {
-        let statements = self.parse(sql).await?;
+    async fn simple_query(&mut self, request: Frame) -> Result<()> {
+        self.statements.remove("");
+        self.portals.remove("");
+        let statements = self.parse(request.read::<Query>(1)?.query).await?;
         if statements.is_empty() {
-            return self.wire.send(Reply::EmptyQueryResponse(EmptyQueryResponse::new()));
+            return self.wire.send(EmptyQueryResponse::new());
         }
+        self.is_script = statements.len() > 1;
         for statement in statements {
-            let mut started = self.start(statement).await?;
-            let columns = match &started {
-                Started::Done(_) => None,
-                Started::Rows(portal) => Some(portal.columns()),
-                Started::Fetch { cursor, .. } => Some(self.cursor(cursor)?.columns()),
+            self.wire.inbound.start_clock(self.session.settings.timeout("statement_timeout"));
+            let mut state = self.start(statement).await?;
+            let formats = match &state {
+                State::Fetching { cursor, .. } => self.portals.get(cursor)?.formats.clone(),
+                _ => Vec::new(),
             };
-            if let Some(description) = columns.map(|columns| encode::describe(columns, &[])).transpose()? {
-                self.wire.send(description)?;
+            if let Some(columns) = self.portals.columns(&state)? {
+                self.wire.send(encode::describe(columns, &formats)?)?;
             }
-            self.proceed(&mut started, &Framing::Rows(Vec::new()), None).await?;
+            self.proceed(&mut state, &formats, None).await?;
+            if self.wire.out.len() >= FLUSH_BYTES {
+                self.wire.flush_watched().await?;
+            }
+            self.wire.inbound.stop_clock();
         }
         Ok(())
     }
-
-    pub(super) fn cursor(&self, name: &str) -> Result<&Portal> {
-        self.cursors.get(name).ok_or_else(|| no_cursor(name))
-    }
-
-    /// Sends up to `limit` rows and, if that ends the statement, its tag. Returns whether it did.
-    pub(super) async fn proceed(
-        &mut self,
-        started: &mut Started,
-        framing: &Framing,
-        limit: Option<usize>,
-    ) -> Result<bool> {
-        let (wire, notices) = (&mut self.wire, &self.session.notices);
-        let tag = match started {
-            Started::Done(tag) => tag.clone(),
-            Started::Rows(portal) => match portal.send(wire, notices, framing, limit).await? {
-                sent if Some(sent) == limit => return Ok(false),
-                sent => format!("SELECT {sent}"),
-            },
-            Started::Fetch { cursor, rows } => {
-                let portal = self.cursors.get_mut(cursor).ok_or_else(|| no_cursor(cursor))?;
-                let sent = portal.send(wire, notices, framing, limit.into_iter().chain(*rows).min()).await?;
-                *rows = rows.map(|rows| rows - sent);
-                if Some(sent) == limit {
-                    return Ok(false);
-                }
-                format!("FETCH {sent}")
-            }
-        };
-        wire.send_notices(notices.take())?;
-        wire.send(Reply::CommandComplete(CommandComplete::new(tag))).map(|()| true)
-    }
-
-    pub(super) async fn start(&mut self, statement: Statement) -> Result<Started> {
-        use PostgresStatement::{Commit, Rollback};
-        let statement = match statement {
-            Statement::End if !self.session.is_in_set() => Statement::Postgres(Commit),
-            other => other,
-        };
-        if self.transaction == TransactionStatus::Error
-            && !matches!(statement, Statement::End | Statement::Postgres(Commit | Rollback))
-        {
-            let message = "current transaction is aborted, commands ignored until end of transaction block";
-            return Err(Code::FailedTransaction.with(message));
-        }
-        if let Statement::Postgres(statement) = statement {
-            return self.start_own(statement).await;
-        }
-        let writes = !matches!(
-            statement,
-            Statement::Select(_) | Statement::Explain(_) | Statement::Describe(_) | Statement::Show(_)
-        );
-        let zone = self.session.settings.zone;
-        let outcome = self.wire.inbound.watch(self.session.execute(statement)).await?;
-        self.has_written |= writes && self.transaction == TransactionStatus::Transaction;
-        if self.session.settings.zone != zone {
-            let zone = self.session.settings.zone.to_string();
-            self.wire.send(Reply::ParameterStatus(ParameterStatus::new("TimeZone".to_owned(), zone)))?;
-        }
-        Ok(match outcome {
-            Outcome::Done(tag) => Started::Done(tag),
-            Outcome::Rows(rows) => Started::Rows(Portal::new(rows, zone)),
-        })
-    }
-
-    async fn open(&mut self, select: Select) -> Result<Portal> {
-        let rows: Rows = self.wire.inbound.watch(self.session.select(select)).await?;
-        Ok(Portal::new(rows, self.session.settings.zone))
-    }
-
-    async fn start_own(&mut self, statement: PostgresStatement) -> Result<Started> {
-        let tag = match statement {
-            PostgresStatement::Begin => {
-                self.transaction = TransactionStatus::Transaction;
-                "BEGIN"
-            }
-            PostgresStatement::Commit => self.end_transaction(self.transaction != TransactionStatus::Error),
-            PostgresStatement::Rollback => self.end_transaction(false),
-            PostgresStatement::Declare { .. } if self.transaction == TransactionStatus::Idle => {
-                return Err(Code::NoTransaction.with("DECLARE CURSOR can only be used in transaction blocks"));
-            }
-            PostgresStatement::Declare { cursor, .. } if self.cursors.contains_key(&cursor) => {
-                return Err(Code::DuplicateCursor.with(format!("cursor \"{cursor}\" already exists")));
-            }
-            PostgresStatement::Declare { cursor, select } => {
-                let portal = self.open(select).await?;
-                self.cursors.insert(cursor, portal);
-                "DECLARE CURSOR"
-            }
-            PostgresStatement::Fetch { cursor, rows } => return Ok(Started::Fetch { cursor, rows }),
-            PostgresStatement::Close(cursor) => {
-                match cursor {
-                    Some(cursor) => drop(self.cursors.remove(&cursor).ok_or_else(|| no_cursor(&cursor))?),
-                    None => self.cursors.clear(),
-                }
-                "CLOSE CURSOR"
-            }
-            PostgresStatement::CopyOut { select, csv, header } => return self.copy_out(select, csv, header).await,
-        };
-        Ok(Started::Done(tag.to_owned()))
-    }
-
-    fn end_transaction(&mut self, commits: bool) -> &'static str {
-        if std::mem::take(&mut self.has_written) && !commits {
-            self.session
-                .notices
-                .extend(["every statement takes effect at once, so ROLLBACK has undone nothing".to_owned()]);
-        }
-        self.transaction = TransactionStatus::Idle;
-        self.close_portals();
-        if commits { "COMMIT" } else { "ROLLBACK" }
-    }
-
-    async fn copy_out(&mut self, select: Select, csv: bool, header: bool) -> Result<Started> {
-        let mut portal = self.open(select).await?;
-        let (framing, width) = (Framing::Copy { csv }, encode::width(portal.columns())?);
-        self.wire.send(Reply::CopyOutResponse(CopyOutResponse::new(0, width, vec![0; width as usize])))?;
-        if header {
-            let names: Vec<_> = portal.columns().iter().map(|(name, _)| name.as_str()).collect();
-            let names = Rows::of_text(&names, [names.iter().map(|name| Some((*name).to_owned())).collect()])?;
-            Portal::new(names, self.session.settings.zone)
-                .send(&mut self.wire, &self.session.notices, &framing, None)
-                .await?;
-        }
-        let sent = portal.send(&mut self.wire, &self.session.notices, &framing, None).await?;
-        self.wire.send(Reply::CopyDone(CopyDone::new()))?;
-        Ok(Started::Done(format!("COPY {sent}")))
-    }
-}
-
-pub(super) fn no_cursor(name: &str) -> Error {
-    Code::UndefinedCursor.with(format!("cursor \"{name}\" does not exist"))
 }

@@ -1,123 +1,142 @@
-//! Admits a client: with SCRAM-SHA-256 if the server has a password, and otherwise on trust.
+//! From a new socket to a user whose password has been checked.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 
-use async_trait::async_trait;
-use futures::{SinkExt, StreamExt};
-use pgwire::api::auth::sasl::SASLAuthStartupHandler;
-use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramAuth, gen_salted_password};
-use pgwire::api::auth::{self, AuthSource, DefaultServerParameterProvider, LoginInfo, Password, StartupHandler};
-use pgwire::api::{ClientInfo, PgWireConnectionState, PidSecretKeyGenerator, RandomPidSecretKeyGenerator};
-use pgwire::error::{ErrorInfo, PgWireError, PgWireResult};
-use pgwire::messages::startup::Startup;
-use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
-use pgwire::tokio::server::{MaybeTls, PgWireMessageServerCodec, negotiate_tls};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use pgwire::messages::startup::{Authentication, NegotiateProtocolVersion, SASLInitialResponse, Startup};
+use pgwire::messages::{DecodeContext, Message};
 use tokio::net::TcpStream;
-use tokio_util::codec::Framed;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
 
-use super::NAME;
-use super::cancel::Cancels;
+use super::inbound::{Frame, gone, malformed, text};
+use super::scram::{self, Exchange};
+use super::wire::Wire;
+use super::{Shared, tls};
+use crate::catalog::users::OWNER;
+use crate::catalog::users::verifier::{Verifier, random};
 use crate::error::{Code, Result};
 
-pub type Client = Framed<MaybeTls, PgWireMessageServerCodec<()>>;
-
-/// The password, salted and hashed.
-pub struct Secret {
-    salt: Vec<u8>,
-    salted: Vec<u8>,
-}
-
-impl Secret {
-    pub fn new(password: &str) -> Result<Secret> {
-        let salt = uuid::Uuid::new_v4().as_bytes().to_vec();
-        let salted = gen_salted_password(password, &salt, SCRAM_ITERATIONS);
-        Ok(Secret { salted: salted.map_err(|_| Code::InvalidOption.with("the password cannot be used"))?, salt })
-    }
-}
-
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Secret")
-    }
-}
-
-#[async_trait]
-impl AuthSource for Secret {
-    async fn get_password(&self, _: &LoginInfo) -> PgWireResult<Password> {
-        Ok(Password::new(Some(self.salt.clone()), self.salted.clone()))
-    }
-}
+const CANCEL_REQUEST: i32 = 80_877_102;
+/// The start of the name of an extension of the protocol.
+const EXTENSION: &str = "_pq_.";
 
 pub struct Login {
-    parameters: Arc<DefaultServerParameterProvider>,
-    keys: RandomPidSecretKeyGenerator,
-    scram: Option<SASLAuthStartupHandler<DefaultServerParameterProvider>>,
+    pub user: String,
+    pub is_read_only: bool,
+    pub revoked: CancellationToken,
+    /// The rest of the startup message.
+    pub parameters: BTreeMap<String, String>,
 }
 
-impl Login {
-    pub fn new(secret: Option<Arc<Secret>>) -> Self {
-        let mut parameters = DefaultServerParameterProvider::default();
-        // Clients choose features by the number, and psql warns of one that is above its own.
-        parameters.server_version = format!("15.0 (Rillway {})", env!("CARGO_PKG_VERSION"));
-        parameters.client_encoding = Some("UTF8".to_owned());
-        parameters.date_style = "ISO, MDY".to_owned();
-        parameters.time_zone = "UTC".to_owned();
-        let parameters = Arc::new(parameters);
-        let scram =
-            secret.map(|secret| SASLAuthStartupHandler::new(parameters.clone()).with_scram(ScramAuth::new(secret)));
-        Login { parameters, keys: RandomPidSecretKeyGenerator::default(), scram }
-    }
-
-    /// `None` if the client was refused, left, or came only to cancel another's query.
-    pub async fn admit(&self, socket: TcpStream, cancels: &Cancels) -> Option<Client> {
-        let mut client: Client = negotiate_tls(socket, None).await.ok()??;
-        while !matches!(client.state(), PgWireConnectionState::ReadyForQuery) {
-            let outcome = match client.next().await? {
-                Ok(PgWireFrontendMessage::CancelRequest(request)) => {
-                    cancels.cancel(request.pid, &request.secret_key);
-                    return None;
-                }
-                Ok(message) => self.step(&mut client, message).await,
-                Err(error) => Err(error),
-            };
-            if let Err(error) = outcome {
-                let mut refusal = ErrorInfo::from(error);
-                refusal.severity = "FATAL".to_owned();
-                let _ = client.send(PgWireBackendMessage::ErrorResponse(refusal.into())).await;
-                return None;
-            }
-        }
-        Some(client)
-    }
-
-    async fn step(&self, client: &mut Client, message: PgWireFrontendMessage) -> PgWireResult<()> {
-        if let PgWireFrontendMessage::Startup(startup) = &message {
-            check_names(startup)?;
-        }
-        match (&self.scram, message) {
-            (Some(scram), message) => scram.on_startup(client, message).await,
-            (None, PgWireFrontendMessage::Startup(startup)) => {
-                auth::protocol_negotiation(client, &startup).await?;
-                auth::save_startup_parameters_to_metadata(client, &startup);
-                let (pid, secret) = self.keys.generate(client);
-                client.set_pid_and_secret_key(pid, secret);
-                auth::finish_authentication(client, &self.parameters).await
-            }
-            (None, _) => Err(PgWireError::InvalidStartupMessage),
+/// `None` if the client was refused, left, or came only to cancel another's query.
+pub async fn admit(mut socket: TcpStream, shared: &Shared) -> Option<(Wire, Login)> {
+    let (tls, patience) = (shared.tls.as_ref(), shared.limits.login_timeout);
+    let (deadline, peer) = (Instant::now() + patience, socket.peer_addr().ok()?.ip());
+    let (mut wire, used_tls) = match timeout_at(deadline, tls::negotiate(&mut socket, tls.is_some())).await {
+        Ok(Ok(None)) => (Wire::new(timeout_at(deadline, tls?.accept(socket)).await.ok()?.ok()?, &[]), tls),
+        Ok(head) => (Wire::new(Box::new(socket), &head.ok()??), None),
+        Err(_) => (Wire::new(Box::new(socket), &[]), None),
+    };
+    let log_in = async {
+        let Some(parameters) = start_up(&mut wire, shared).await? else { return Ok(None) };
+        (tls.is_some() && used_tls.is_none()).then(|| check_is_local(peer)).transpose()?;
+        identify(&mut wire, parameters, used_tls.and_then(|tls| tls.binding.as_deref()), shared).await.map(Some)
+    };
+    let too_slow = |_| {
+        let error = Code::Cancelled.with(format!("the login took longer than its limit of {patience:?}"));
+        Err(error.hint("the server's --login-timeout sets the limit"))
+    };
+    match timeout_at(deadline, log_in).await.unwrap_or_else(too_slow) {
+        Ok(login) => Some((wire, login?)),
+        Err(error) => {
+            tracing::info!("a login from {peer} has failed: {:?}", error.message);
+            wire.close(&error).await;
+            None
         }
     }
 }
 
-fn check_names(startup: &Startup) -> PgWireResult<()> {
-    for (parameter, sqlstate) in [("user", "28000"), ("database", "3D000")] {
-        if let Some(name) = startup.parameters.get(parameter).filter(|name| *name != NAME) {
-            let message = format!("{parameter} \"{name}\" does not exist: the only one is \"{NAME}\"");
-            return Err(PgWireError::UserError(Box::new(ErrorInfo::new(
-                "FATAL".to_owned(),
-                sqlstate.to_owned(),
-                message,
-            ))));
+/// For a client that has passed TLS by.
+fn check_is_local(peer: IpAddr) -> Result<()> {
+    let error = Code::LoginRefused.with("the server takes connections from other machines only over TLS");
+    if peer.to_canonical().is_loopback() { Ok(()) } else { Err(error.hint("connect with sslmode=verify-full")) }
+}
+
+async fn start_up(wire: &mut Wire, shared: &Shared) -> Result<Option<BTreeMap<String, String>>> {
+    let Some(mut message) = wire.inbound.first().await? else { return Ok(None) };
+    let words: Vec<_> = message.as_chunks().0.iter().take(5).map(|word| i32::from_be_bytes(*word)).collect();
+    match words[1..] {
+        [CANCEL_REQUEST, id, secret] => {
+            shared.cancels.cancel(id, secret);
+            return Ok(None);
         }
+        [version, ..] if version >> 16 != 3 => {
+            let (major, minor) = (version >> 16, version & 0xffff);
+            return Err(Code::Unsupported.with(format!("unsupported frontend protocol {major}.{minor}: use 3.0")));
+        }
+        _ => {}
     }
-    Ok(())
+    let mut startup = Startup::decode(&mut message, &DecodeContext::default()).map_err(malformed)?.ok_or_else(gone)?;
+    let extensions = startup.parameters.extract_if(.., |name, _| name.starts_with(EXTENSION));
+    let extensions: Vec<_> = extensions.map(|(name, _)| name).collect();
+    if startup.protocol_number_minor > 0 || !extensions.is_empty() {
+        wire.send(NegotiateProtocolVersion::new(Startup::PROTOCOL_VERSION_3_0, extensions))?;
+    }
+    Ok(Some(startup.parameters))
+}
+
+async fn identify(
+    wire: &mut Wire,
+    mut parameters: BTreeMap<String, String>,
+    binding: Option<&[u8]>,
+    shared: &Shared,
+) -> Result<Login> {
+    let name = parameters.remove("user").ok_or_else(|| Code::LoginRefused.with("the startup message names no user"))?;
+    let users = &shared.engine.catalog.users;
+    // One who does not exist goes through the same exchange, and fails as a wrong password does.
+    let (nobody, created) = (Verifier::of_nobody(users.salt_for(&name)), users.get(&name));
+    let verifier = match &created {
+        Some(user) => Some(&user.verifier),
+        None if name == OWNER => shared.owner.as_ref(),
+        None => Some(&nobody),
+    };
+    if let Some(verifier) = verifier
+        && !knows_password(wire, verifier, binding).await?
+    {
+        return Err(Code::WrongPassword.with(format!("password authentication failed for user \"{name}\"")));
+    }
+    wire.send(Authentication::Ok)?;
+    if let Some(database) = parameters.remove("database").filter(|database| ![OWNER, ""].contains(&database.as_str())) {
+        let error = Code::UndefinedDatabase.with(format!("database \"{database}\" does not exist"));
+        return Err(error.hint(format!("the only one is \"{OWNER}\"")));
+    }
+    let (is_read_only, revoked) =
+        created.map(|user| (user.is_read_only, user.revoked.child_token())).unwrap_or_default();
+    Ok(Login { user: name, is_read_only, revoked, parameters })
+}
+
+async fn knows_password(wire: &mut Wire, verifier: &Verifier, binding: Option<&[u8]>) -> Result<bool> {
+    let first: SASLInitialResponse = ask(wire, Authentication::SASL(scram::mechanisms(binding))).await?.read(1)?;
+    let (message, nonce) = (first.data.unwrap_or_default(), BASE64.encode(random::<18>()?));
+    let exchange = Exchange::begin(&first.auth_method, text(&message)?, verifier, binding, &nonce)?;
+    let last = ask(wire, Authentication::SASLContinue(exchange.challenge.clone().into())).await?;
+    let Some(signature) = exchange.finish(text(last.body())?, verifier)? else { return Ok(false) };
+    wire.send(Authentication::SASLFinal(signature.into())).map(|()| true)
+}
+
+async fn ask(wire: &mut Wire, question: Authentication) -> Result<Frame> {
+    wire.send(question)?;
+    wire.flush().await?;
+    let answer = wire.inbound.next().await?.ok_or_else(gone)?;
+    if answer.kind() == b'p' { Ok(answer) } else { Err(malformed("expected an answer to the request for a password")) }
+}
+
+#[test]
+fn only_this_machine_may_pass_tls_by() {
+    let may = |peer: &str| check_is_local(peer.parse().unwrap()).is_ok();
+    assert!(["127.0.0.1", "::1", "::ffff:127.0.0.1"].into_iter().all(may));
+    assert!(!["192.0.2.1", "2001:db8::1", "::ffff:192.0.2.1"].into_iter().any(may));
 }

@@ -14,6 +14,7 @@ use flink::{DIRECTORIES, FIXED, NO_EFFECT, NOT_BUILT, OF_SESSION, SETTINGS, ZONE
 pub use postgres::{DEFERRABLE, ISOLATION, OF_TRANSACTION, READ_ONLY, REPORTED};
 use postgres::{TIME_ZONE, VARIABLES, Variable};
 use rillway_udfs::Dialect;
+pub use value::read_flag;
 
 use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
@@ -60,6 +61,7 @@ pub struct Settings {
 
 /// Any key under some prefixes is taken, so they need a bound.
 const MAX_GIVEN: usize = 1000;
+const MAX_SETTING_BYTES: usize = 16 << 10;
 
 impl Settings {
     pub fn new(mode: RuntimeMode) -> Self {
@@ -92,14 +94,20 @@ impl Settings {
 
     /// Returns a notice if the setting has no effect.
     pub fn set(&mut self, key: &str, value: &str) -> Result<Option<String>> {
+        if key.len() + value.len() > MAX_SETTING_BYTES {
+            return Err(Code::LimitExceeded.with(format!("a setting can have at most {MAX_SETTING_BYTES} bytes")));
+        }
         let key = canonical(key);
         if let Some(variable) = postgres::find(&key) {
             let value = variable.kind.read(variable.name, value, &self.user)?;
             if variable.name == TIME_ZONE {
                 return self.set(ZONE, &value);
             }
+            let is_promised = variable.name.ends_with(ISOLATION) && !value.starts_with("read");
+            let notice =
+                is_promised.then(|| format!("even at {value}, each statement reads the data as of its own start"));
             self.state(variable.name, value);
-            return Ok(None);
+            return Ok(notice);
         }
         if self.given.len() >= MAX_GIVEN && !self.given.contains_key(&key) {
             return Err(Code::LimitExceeded.with(format!("a session can set at most {MAX_GIVEN} settings")));

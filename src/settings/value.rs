@@ -8,7 +8,6 @@ use crate::error::{Code, Error, Result};
 use crate::options::invalid_value;
 
 const MAX_LABEL_BYTES: usize = 63;
-const MAX_TEXT_BYTES: usize = 4096;
 /// In milliseconds, from the largest down.
 const UNITS: [(&str, u64); 5] = [("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1)];
 
@@ -50,8 +49,7 @@ impl Kind {
                 let printable = |byte| if (b' '..=b'~').contains(&byte) { char::from(byte) } else { '?' };
                 text.bytes().take(MAX_LABEL_BYTES).map(printable).collect()
             }
-            Kind::Text if text.len() <= MAX_TEXT_BYTES => text.to_owned(),
-            Kind::Text => return Err(Code::LimitExceeded.with(format!("'{name}' is over {MAX_TEXT_BYTES} bytes"))),
+            Kind::Text => text.to_owned(),
             Kind::Timeout => {
                 let millis = timeout(word).ok_or_else(|| invalid("milliseconds, or a time such as '5s'"))?.as_millis();
                 let unit = UNITS.iter().find(|(_, size)| millis > 0 && millis.is_multiple_of((*size).into()));
@@ -85,9 +83,13 @@ impl Kind {
 }
 
 fn flag(word: &str) -> Option<&'static str> {
+    read_flag(word).map(|is_on| if is_on { "on" } else { "off" })
+}
+
+pub fn read_flag(word: &str) -> Option<bool> {
     match word.to_ascii_lowercase().as_str() {
-        "on" | "true" | "t" | "yes" | "y" | "1" => Some("on"),
-        "off" | "false" | "f" | "no" | "n" | "0" => Some("off"),
+        "on" | "true" | "t" | "yes" | "y" | "1" => Some(true),
+        "off" | "false" | "f" | "no" | "n" | "0" => Some(false),
         _ => None,
     }
 }

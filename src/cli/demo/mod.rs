@@ -5,8 +5,9 @@ mod feed;
 pub use feed::Feed;
 
 use super::{printer, script};
+use crate::catalog::users::OWNER;
 use crate::error::Result;
-use crate::server::{NAME, Server};
+use crate::server::Server;
 use crate::session::Engine;
 use crate::settings::RuntimeMode;
 use crate::sql;
@@ -40,12 +41,12 @@ pub async fn run(server: Server, engine: &Engine, feed: &Feed) -> Result<()> {
     printer::line(&format!(
         "Events keep coming, and three jobs keep running, until you press Ctrl-C. In another terminal:
 
-    psql -h {host} -p {port} -U {NAME}
+    psql -h {host} -p {port} -U {OWNER}
 
     SHOW TABLES;
     SHOW JOBS;
     COPY (SELECT city, COUNT(*) FROM viewers GROUP BY city EMIT CHANGES) TO STDOUT;
 "
     ))?;
-    server.serve(engine.clone()).await
+    server.serve().await
 }

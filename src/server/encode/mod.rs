@@ -1,31 +1,51 @@
-//! Results in Postgres's types and forms.
+//! Results in Postgres's types and forms. Each column's writer is chosen once for a batch, and appends straight to
+//! the bytes that go to the socket.
 
 mod binary;
+mod lines;
 
-use arrow::array::RecordBatch;
-use bytes::{BufMut, BytesMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use arrow::array::{Array, RecordBatch};
+use arrow::buffer::NullBuffer;
+pub use binary::{EPOCH_DAYS, EPOCH_MICROS, JSONB_VERSION, binary};
 use chrono_tz::Tz;
-use pgwire::messages::PgWireBackendMessage;
+pub use lines::Lines;
 use pgwire::messages::data::{FieldDescription, RowDescription};
 use rillway_udfs::Type;
-use rillway_udfs::postgres::output::{Cell, quote, text, validity};
+use rillway_udfs::postgres::output::{Cell, text};
 
-use crate::error::{Code, Result};
+use super::wire::FLUSH_BYTES;
+use crate::error::{Code, Error, Result};
 use crate::plan::Columns;
 
-const BINARY: i16 = 1;
+pub const BINARY: i16 = 1;
+/// Of a binary `COPY`: its signature, no flags and no extension.
+pub const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub const BINARY_TRAILER: &[u8] = &[0xff, 0xff];
 
 /// How rows are put into messages.
-pub enum Framing {
+pub enum Framing<'a> {
     /// With the columns' format codes: none for all text, one for all, or one each.
-    Rows(Vec<i16>),
-    Copy {
-        csv: bool,
-    },
+    Rows(&'a [i16]),
+    /// `COPY` in text or CSV.
+    Lines(&'a Lines<'a>),
+    /// `COPY` in binary, with these bytes before each row.
+    Binary(&'a [u8]),
+    Skipped,
 }
 
-fn format_code(formats: &[i16], column: usize) -> i16 {
-    formats.get(column).or(formats.first()).copied().unwrap_or_default()
+pub fn format_code(formats: &[i16], index: usize) -> i16 {
+    formats.get(index).or(formats.first()).copied().unwrap_or_default()
+}
+
+pub fn check_formats(formats: &[i16], values: usize, what: &str) -> Result<()> {
+    if formats.len() > 1 && formats.len() != values {
+        let message = format!("bind message has {} {what} formats but {values} values", formats.len());
+        return Err(Code::ProtocolViolation.with(message));
+    }
+    let unknown = formats.iter().find(|code| !(0..=BINARY).contains(code));
+    unknown.map_or(Ok(()), |code| Err(Code::InvalidOption.with(format!("unsupported format code: {code}"))))
 }
 
 pub fn width(columns: &Columns) -> Result<i16> {
@@ -35,85 +55,93 @@ pub fn width(columns: &Columns) -> Result<i16> {
         .map_err(|_| Code::LimitExceeded.with(format!("a result can have at most {} columns", i16::MAX)))
 }
 
-pub fn describe(columns: &Columns, formats: &[i16]) -> Result<PgWireBackendMessage> {
+pub fn describe(columns: &Columns, formats: &[i16]) -> Result<RowDescription> {
     width(columns)?;
     let field = |(index, (name, of)): (usize, &(String, Type))| {
-        FieldDescription::new(name.replace('\0', ""), 0, 0, of.oid(), -1, of.modifier(), format_code(formats, index))
+        let (name, oid) = (name.replace('\0', ""), of.oid());
+        FieldDescription::new(name, 0, 0, oid, size(oid), of.modifier(), format_code(formats, index))
     };
-    Ok(PgWireBackendMessage::RowDescription(RowDescription::new(columns.iter().enumerate().map(field).collect())))
+    Ok(RowDescription::new(columns.iter().enumerate().map(field).collect()))
 }
 
-/// Appends a message for each row.
-pub fn rows(batch: &RecordBatch, columns: &Columns, framing: &Framing, zone: Tz, out: &mut BytesMut) -> Result<()> {
-    let is_binary = |column| matches!(framing, Framing::Rows(formats) if format_code(formats, column) == BINARY);
-    let mut cells = Vec::new();
-    for (index, (array, (_, of))) in batch.columns().iter().zip(columns).enumerate() {
-        cells.push((
-            if is_binary(index) { binary::binary(array, of, zone) } else { text(array, of, zone) },
-            validity(array),
-        ));
+/// How many bytes PostgreSQL stores a type in, or -1 if that varies.
+fn size(oid: u32) -> i16 {
+    match oid {
+        16 | 18 => 1,
+        21 => 2,
+        23 | 24 | 26 | 700 | 1082 | 2205 | 2206 | 4089 | 4096 => 4,
+        20 | 701 | 1083 | 1114 | 1184 => 8,
+        1186 => 16,
+        _ => -1,
     }
-    let (mut body, mut value) = (Vec::new(), Vec::new());
-    for row in 0..batch.num_rows() {
-        let values = cells.iter().map(|(cell, is_valid)| is_valid(row).then_some(cell));
-        body.clear();
-        let kind = match framing {
-            Framing::Rows(_) => {
-                body.put_i16(width(columns)?);
-                values.for_each(|cell| with_length(cell, row, &mut body));
-                b'D'
-            }
-            Framing::Copy { csv } => {
-                for cell in values {
-                    value.clear();
-                    cell.inspect(|cell| cell(row, &mut value));
-                    let field = if *csv { csv_field } else { copy_field };
-                    field(cell.map(|_| value.as_slice()), &mut body);
-                }
-                body.pop();
-                body.push(b'\n');
-                b'd'
-            }
-        };
-        let length = i32::try_from(body.len() + 4).map_err(|_| Code::LimitExceeded.with("a row is over 2 GiB"))?;
-        out.put_u8(kind);
-        out.put_i32(length);
-        out.put_slice(&body);
+}
+
+struct Column<'a> {
+    cell: Cell<'a>,
+    nulls: Option<NullBuffer>,
+}
+
+impl Column<'_> {
+    /// `None` for NULL.
+    fn at(&self, row: usize) -> Option<&Cell<'_>> {
+        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then_some(&self.cell)
     }
-    Ok(())
+}
+
+/// Appends a message for each of the first `wanted` rows, or for fewer if that fills `out`. Returns for how many.
+pub fn rows(
+    batch: &RecordBatch,
+    wanted: usize,
+    columns: &Columns,
+    framing: &Framing,
+    zone: Tz,
+    out: &mut Vec<u8>,
+) -> Result<usize> {
+    let (kind, prefix, formats) = match framing {
+        Framing::Rows(formats) => (b'D', &[][..], *formats),
+        Framing::Binary(prefix) => (b'd', *prefix, &[BINARY][..]),
+        Framing::Lines(_) => (b'd', &[][..], &[][..]),
+        Framing::Skipped => return Ok(wanted),
+    };
+    let (width, whole) = (width(columns)?.to_be_bytes(), out.len());
+    let write = || {
+        let mut cells = Vec::new();
+        for (index, (array, (_, of))) in batch.columns().iter().zip(columns).enumerate() {
+            let cell =
+                if format_code(formats, index) == BINARY { binary(array, of, zone) } else { text(array, of, zone) };
+            cells.push(Column { cell, nulls: array.logical_nulls() });
+        }
+        for row in 0..wanted {
+            out.extend_from_slice(&[kind, 0, 0, 0, 0]);
+            let start = out.len() - 4;
+            if let Framing::Lines(lines) = framing {
+                lines.row(cells.iter().map(|column| column.at(row)), row, out);
+            } else {
+                out.extend_from_slice(prefix);
+                out.extend_from_slice(&width);
+                cells.iter().for_each(|column| with_length(column.at(row), row, out));
+            }
+            let length =
+                i32::try_from(out.len() - start).map_err(|_| Code::LimitExceeded.with("a row is over 2 GiB"))?;
+            out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+            if out.len() >= FLUSH_BYTES {
+                return Ok(row + 1);
+            }
+        }
+        Ok(wanted)
+    };
+    // Half a message would leave the client unable to read the error.
+    let outcome = catch_unwind(AssertUnwindSafe(write)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
+    outcome.inspect_err(|_| out.truncate(whole))
 }
 
 /// A value after its length, which for NULL is -1.
 fn with_length(cell: Option<&Cell>, row: usize, out: &mut Vec<u8>) {
-    out.put_i32(-1);
+    out.extend_from_slice(&[0xff; 4]);
     if let Some(cell) = cell {
         let start = out.len();
         cell(row, out);
         let length = (out.len() - start) as i32;
         out[start - 4..start].copy_from_slice(&length.to_be_bytes());
     }
-}
-
-fn copy_field(value: Option<&[u8]>, out: &mut Vec<u8>) {
-    match value {
-        None => out.extend_from_slice(b"\\N"),
-        Some(value) => value.iter().for_each(|byte| match byte {
-            b'\\' => out.extend_from_slice(b"\\\\"),
-            b'\t' => out.extend_from_slice(b"\\t"),
-            b'\n' => out.extend_from_slice(b"\\n"),
-            b'\r' => out.extend_from_slice(b"\\r"),
-            _ => out.push(*byte),
-        }),
-    }
-    out.push(b'\t');
-}
-
-fn csv_field(value: Option<&[u8]>, out: &mut Vec<u8>) {
-    match value {
-        Some(value) if value.is_empty() || value == b"\\." || value.iter().any(|byte| b",\"\n\r".contains(byte)) => {
-            quote(value, b"\"", b'"', out);
-        }
-        _ => out.extend_from_slice(value.unwrap_or_default()),
-    }
-    out.push(b',');
 }

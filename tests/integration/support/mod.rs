@@ -5,6 +5,7 @@ mod follower;
 mod kafka;
 mod message;
 mod proxy;
+mod raw;
 mod scratch;
 mod server;
 
@@ -16,6 +17,7 @@ pub use client::{Client, describe};
 pub use kafka::Kafka;
 pub use message::Message;
 pub use proxy::Proxy;
+pub use raw::Raw;
 pub use server::{Server, copy_dir, rillway};
 
 /// How long any one step may take. It is generous, since only a failing test waits that long.

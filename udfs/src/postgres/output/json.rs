@@ -3,7 +3,8 @@
 use arrow::array::{ArrayRef, AsArray};
 use chrono_tz::Tz;
 
-use super::text::{moment, text};
+use super::text::text;
+use super::write::moment;
 use super::{Cell, elements, timestamp, validity};
 use crate::map::Entries;
 use crate::text::json::write_string;

@@ -2,6 +2,7 @@
 
 mod json;
 mod text;
+pub mod write;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, TimeUnit};

@@ -1,5 +1,9 @@
 //! What Postgres clients rely on.
 
+mod conversation;
+mod interruptions;
+mod parameters;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
@@ -58,15 +62,6 @@ async fn values_come_in_binary_too() {
     assert_eq!((row.get(0), row.get(1), row.get(2)), (7_i16, 2.5_f64, "é"));
     assert_eq!((row.get(3), row.get(4), row.get(6)), (vec![1_i32, 2], vec![0_u8, 255], true));
     assert_eq!(row.get::<_, std::time::SystemTime>(5), std::time::UNIX_EPOCH + std::time::Duration::from_secs(1));
-}
-
-#[tokio::test]
-async fn a_password_is_checked() {
-    let server = Server::start_with(&[], &[("RILLWAY_PASSWORD", "sesame")]);
-    assert_eq!(server.connect().await.rows("SELECT 1").await, ["1"]);
-    let wrong = format!("host=127.0.0.1 port={} user=rillway password=guess", server.port());
-    let refusal = tokio_postgres::connect(&wrong, NoTls).await.err().unwrap();
-    assert_eq!(refusal.code(), Some(&SqlState::INVALID_PASSWORD));
 }
 
 #[tokio::test]
