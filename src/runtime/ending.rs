@@ -7,13 +7,20 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::blocking;
+use super::interrupt::interruptible;
 use crate::change::Changes;
 use crate::error::{Code, Error, Result};
 use crate::plan::{EndingPlan, Target};
 
 /// Dropping the stream stops the query.
 pub async fn read_ending(plan: &EndingPlan) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-    Ok(execute_stream(plan.physical().await?, plan.state.task_ctx())?.map_err(Error::from).boxed())
+    let unwanted = CancellationToken::new().drop_guard();
+    let batches = execute_stream(interruptible(plan.physical().await?, unwanted.token())?, plan.state.task_ctx())?;
+    let holding_guard = move |error| {
+        let _ = &unwanted;
+        Error::from(error)
+    };
+    Ok(batches.map_err(holding_guard).boxed())
 }
 
 /// Returns how many rows were written. A table that demands exactly-once delivery gets them in one transaction.

@@ -7,6 +7,7 @@ mod checkpoint;
 mod ending;
 mod flow;
 mod follow;
+mod interrupt;
 mod job;
 mod pipeline;
 mod rehearsal;

@@ -37,6 +37,7 @@ pub fn check_statement(statement: &Statement) -> Result<()> {
             Listing::Tables
             | Listing::SystemTables
             | Listing::Views
+            | Listing::MaterializedViews
             | Listing::Jobs
             | Listing::Settings
             | Listing::Setting(_),

@@ -16,9 +16,6 @@ use crate::error::{Code, Error, Result};
 use crate::plan::Columns;
 use crate::sql::{Parameter, PostgresStatement, Statement};
 
-/// The type that a client gives a parameter whose type it leaves to the server, besides 0.
-const UNKNOWN: u32 = 705;
-
 pub struct Prepared {
     sql: Arc<str>,
     /// `None` for an empty query.
@@ -67,10 +64,7 @@ impl Connection {
         if self.statements.get(&name).is_some() {
             return Err(Code::DuplicateStatement.with(format!("prepared statement \"{name}\" already exists")));
         }
-        types.iter_mut().filter(|oid| **oid == UNKNOWN).for_each(|oid| *oid = 0);
-        if let Some(statement) = &statement
-            && (types.contains(&0) || highest_parameter(&self.sql) > types.len())
-        {
+        if let Some(statement) = &statement {
             let plain = set_config::without_calls(statement, &mut types);
             let found = self.session.parameter_types(plain.as_ref().unwrap_or(statement), &types);
             types = self.wire.inbound.watch(found).await?;
@@ -212,10 +206,4 @@ fn has_fixed_result(statement: &Statement) -> bool {
 
 pub fn no_statement(name: &str) -> Error {
     Code::UndefinedStatement.with(format!("prepared statement \"{name}\" does not exist"))
-}
-
-/// The highest `$n` in the text. It may be in a string or a comment, so this is an upper bound.
-fn highest_parameter(sql: &str) -> usize {
-    let number = |rest: &str| rest[..rest.bytes().take_while(u8::is_ascii_digit).count()].parse().ok();
-    sql.split('$').skip(1).filter_map(number).max().unwrap_or(0)
 }

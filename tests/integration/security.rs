@@ -109,6 +109,7 @@ async fn a_read_only_user_only_reads() {
         "CREATE TEMPORARY VIEW v AS SELECT 1",
         "ALTER TABLE t SET ('topic' = 'other')",
         "DROP TABLE t",
+        "CREATE MATERIALIZED VIEW m AS SELECT * FROM t",
         "INSERT INTO t VALUES (1)",
         "EXPLAIN INSERT INTO t VALUES (1)",
         "BEGIN STATEMENT SET",

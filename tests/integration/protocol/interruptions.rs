@@ -28,9 +28,13 @@ fn a_cancel_needs_its_secret_and_stops_rows_that_are_flowing() {
 fn a_timeout_stops_a_query_that_only_computes() {
     let server = Server::start();
     let mut raw = Raw::connect(&server);
-    let slow = product("COUNT(*)", 3) + ", t AS last WHERE MOD(t0.n * t1.n + t2.n + last.n, 9973) = 17";
-    let replies = raw.query(&format!("SET statement_timeout = '2s'; {slow}"));
-    assert!(replies.ends_with("ERROR 57014, ready I"), "{replies}");
+    // Joins that give a great many rows, and none.
+    let conditions = ["", "WHERE t0.n + t1.n + t2.n + t3.n < 0"];
+    for condition in conditions {
+        let slow = product("MAX(t0.n + t1.n + t2.n + t3.n)", 4);
+        let replies = raw.query(&format!("SET statement_timeout = '2s'; {slow} {condition}"));
+        assert!(replies.ends_with("ERROR 57014, ready I"), "{replies}");
+    }
     assert_eq!(raw.query("SELECT 1 AS n"), "gives (n:23), [1], SELECT 1, ready I");
 }
 
