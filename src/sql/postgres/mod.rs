@@ -8,13 +8,14 @@ pub use copy::{CopyFormat, CopyOptions};
 pub use cursor::{Direction, Fetch};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use rillway_udfs::Dialect;
 pub use user::{Password, UserChange, UserStatement};
 
 use super::ast::Ident;
 use super::hints::Hints;
 use super::parser::{Words, at_end, parser_over, select};
 use super::statement::Select;
-use super::types::data_type;
+use super::types::cast_type;
 use crate::error::{Code, Result};
 use crate::settings::{DEFERRABLE, ISOLATION, READ_ONLY};
 
@@ -181,7 +182,7 @@ fn prepare(parser: &mut Parser, hints: &mut Hints) -> Result<PostgresStatement> 
     if parser.consume_token(&Token::LParen) {
         types = parser.parse_comma_separated(|parser| match parser.take_words("UNKNOWN") {
             true => Ok(0),
-            false => Ok(data_type(parser)?.0.oid()),
+            false => Ok(cast_type(parser, Dialect::Postgres)?.oid()),
         })?;
         parser.expect_token(&Token::RParen)?;
     }
