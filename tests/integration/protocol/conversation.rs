@@ -167,6 +167,7 @@ fn copy_writes_text_csv_and_binary() {
     const HEADER: &str = r"PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00";
     let one_row = format!(r"H, <{HEADER}\x00\x01\x00\x00\x00\x01x>, <\xff\xff>, c, COPY 1, ready I");
     converse(&[
+        ("SET table.sql-dialect = flink", "SET, ready I"),
         ("CREATE VIEW v AS SELECT 'a|\t\"' AS s, '' AS e, CAST(NULL AS INT) AS n, 1 AS i", "CREATE VIEW, ready I"),
         // PostgreSQL copies only tables by name.
         ("COPY v (i, s, n) TO stdout WITH DELIMITER AS '|'", r#"H, <1|a\\|\\t\"|\\N\n>, c, COPY 1, ready I"#),
