@@ -1,5 +1,6 @@
 //! Tables and views, by name.
 
+mod comments;
 mod stored;
 mod table;
 pub mod users;
@@ -7,6 +8,8 @@ pub mod users;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use comments::AllComments;
+pub use comments::Comments;
 use parking_lot::RwLock;
 use rillway_udfs::Type;
 pub use stored::StoredObject;
@@ -66,6 +69,7 @@ pub struct Catalog {
     temporary: Objects,
     system: Arc<Vec<(&'static str, SystemTable)>>,
     pub users: Users,
+    comments: AllComments,
     /// Where the permanent ones are kept. Its lock lets one change through at a time.
     store: Arc<tokio::sync::Mutex<Option<Store>>>,
 }
@@ -79,6 +83,7 @@ impl Catalog {
         catalog.permanent.write().extend(views.read().values().map(kept));
         Ok(Catalog {
             system: Arc::new(system),
+            comments: AllComments::open(store).await?,
             users: Users::open(store).await?,
             store: Arc::new(Some(store.clone()).into()),
             ..catalog
@@ -202,8 +207,10 @@ impl Catalog {
         let mut changed = current.read().clone();
         edit(&mut changed)?;
         // In a task of its own, so that cancelling the statement cannot part the file from the memory.
+        let comments = self.comments.clone();
         let commit = async move {
             if let Some(store) = store.as_ref().filter(|_| !temporary) {
+                comments.sweep(store, &current).await?;
                 let all = changed.iter().filter_map(|(name, object)| StoredObject::of(name, false, object));
                 // A materialized view is stored as its job.
                 let stored: Vec<_> = all.filter(|object| object.job.is_none()).collect();

@@ -1,4 +1,4 @@
-//! `CREATE`, `ALTER` and `DROP`.
+//! `CREATE`, `ALTER`, `COMMENT ON` and `DROP`.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
 use crate::runtime::{Job, Phase};
 use crate::sql::ast::ObjectName;
-use crate::sql::{Create, ObjectKind, OptionChange, TableDefinition};
+use crate::sql::{self, Comment, Commented, Create, ObjectKind, OptionChange, TableDefinition};
 
 impl Session {
     pub(super) async fn create<T>(
@@ -64,6 +64,24 @@ impl Session {
             OptionChange::Reset(keys) => table.options.retain(|key, _| !keys.contains(key)),
         }
         self.catalog.replace(&found, self.checked(table)?).await
+    }
+
+    pub(super) async fn comment(&self, Comment { object, on, text }: Comment) -> Result<()> {
+        let found = local_name(&object).and_then(|_| self.catalog.get(&object))?;
+        let column = match on {
+            Commented::Object(kind) if kind == found.object.kind() => None,
+            Commented::Object(kind) => {
+                return Err(Code::WrongObjectType.with(format!("\"{}\" is not a {}", found.name, kind.noun())));
+            }
+            Commented::Column(column) => {
+                let described = found.object.clone();
+                let columns = self.plan(move |planner| planner.describe(&described)).await?;
+                let name = sql::resolve(&column, columns.iter().map(|(name, _)| (name.as_str(), name)));
+                let unknown = format!("column \"{}\" of \"{}\" does not exist", column.value, found.name);
+                Some(name.ok_or_else(|| Code::UndefinedColumn.with(unknown))?.clone())
+            }
+        };
+        self.catalog.comment_on(found, column, text).await
     }
 
     pub(super) async fn drop(&self, kind: ObjectKind, name: &ObjectName, temporary: bool) -> Result<()> {

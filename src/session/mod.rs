@@ -119,6 +119,7 @@ impl Session {
             Statement::Drop { kind: ObjectKind::MaterializedView, name, if_exists, .. } => self
                 .unless_missing(if_exists, self.drop_materialized(&name).await)
                 .map(|()| "DROP MATERIALIZED VIEW")?,
+            Statement::Comment(comment) => self.comment(comment).await.map(|()| "COMMENT")?,
             Statement::AlterTable { name, if_exists, change } => {
                 self.unless_missing(if_exists, self.alter(&name, change).await).map(|()| "ALTER TABLE")?
             }

@@ -7,7 +7,7 @@ use super::ast::{LimitClause, Query};
 use super::dialect::FlinkDialect;
 use super::hints::Hints;
 use super::script::Script;
-use super::statement::{Create, Insert, Listing, ObjectKind, Select, Statement};
+use super::statement::{Comment, Commented, Create, Insert, Listing, ObjectKind, Select, Statement};
 use super::tokens::{MAX_NESTING, emit_changes, is_word, tokenize};
 use super::{ddl, materialized, place, postgres, setting};
 use crate::error::{Code, Error, Place, Result};
@@ -127,6 +127,9 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
     }
     if let Some(statement) = setting::statement(parser)? {
         return Ok(statement);
+    }
+    if parser.take_words("COMMENT ON") {
+        return comment_on(parser).map(Statement::Comment);
     }
     if parser.take_words("ALTER TABLE") {
         return ddl::alter_table(parser);
@@ -292,6 +295,22 @@ fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
     }
     parser.expect_words("TABLE")?;
     Ok((temporary, ObjectKind::Table))
+}
+
+fn comment_on(parser: &mut Parser) -> Result<Comment> {
+    let (object, on) = if parser.take_words("COLUMN") {
+        let mut object = parser.parse_object_name(false)?;
+        match object.0.pop().as_ref().and_then(|last| last.as_ident()).filter(|_| !object.0.is_empty()) {
+            Some(column) => (object, Commented::Column(column.clone())),
+            None => parser.expected("a column's name after its table's", parser.peek_token())?,
+        }
+    } else {
+        let (_, kind) = object_kind(parser, "COMMENT ON ")?;
+        (parser.parse_object_name(false)?, Commented::Object(kind))
+    };
+    parser.expect_words("IS")?;
+    let text = if parser.take_words("NULL") { String::new() } else { parser.quoted_text()? };
+    Ok(Comment { object, on, text })
 }
 
 fn listing(parser: &mut Parser) -> Result<Listing> {

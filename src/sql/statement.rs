@@ -31,6 +31,7 @@ pub enum Statement {
         if_exists: bool,
         change: OptionChange,
     },
+    Comment(Comment),
     Describe(ObjectName),
     Show(Listing),
     Set {
@@ -46,6 +47,20 @@ pub enum Statement {
     },
     ResumeJob(String),
     Postgres(PostgresStatement),
+}
+
+#[derive(Debug, Clone)]
+pub struct Comment {
+    pub object: ObjectName,
+    pub on: Commented,
+    /// Empty for none.
+    pub text: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum Commented {
+    Object(ObjectKind),
+    Column(Ident),
 }
 
 #[derive(Debug, Clone)]

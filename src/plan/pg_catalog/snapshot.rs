@@ -110,8 +110,13 @@ impl Relation {
         let key = key.iter().filter_map(|name| Some(columns.iter().position(|(own, _)| own == name)? + 1)).collect();
         details.resize(columns.len(), (false, None));
         let columns = columns.into_iter().zip(details);
-        let columns =
-            columns.map(|((name, of), (not_null, comment))| Attribute { name, of, not_null, comment }).collect();
+        let mut said = planner.catalog.comments(&name);
+        let over = |said: Option<String>, declared: Option<String>| said.or(declared).filter(|text| !text.is_empty());
+        let attribute = |((name, of), (not_null, comment))| {
+            let comment = over(said.columns.remove(&name), comment);
+            Attribute { name, of, not_null, comment }
+        };
+        let (columns, comment) = (columns.map(attribute).collect(), over(said.own, comment));
         let kind = match object.kind() {
             ObjectKind::Table => 'r',
             ObjectKind::View => 'v',

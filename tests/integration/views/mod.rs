@@ -1,5 +1,6 @@
 //! Materialized views: what they hold, how they are read, and what is refused.
 
+mod lookups;
 mod restarts;
 mod stored;
 
@@ -41,63 +42,6 @@ async fn a_first_read_has_all_that_was_there_and_later_ones_follow_without_a_che
     }
     client.awaits("SELECT COUNT(*) FROM log", &["30003"]).await;
     assert_eq!(client.row("SELECT COUNT(*) FROM totals a JOIN totals b ON a.total = b.total").await, "5");
-}
-
-#[tokio::test]
-async fn a_condition_on_the_key_finds_what_a_scan_would() {
-    let (_server, client, _) = shops(Kafka::shared(), &[(1, 5), (2, 7), (3, 9), (1, 1), (300, 2)]).await;
-    let by_two = "SELECT CAST(shop AS STRING) AS name, amount, COUNT(*) AS n FROM sales GROUP BY shop, CAST(shop AS STRING), amount";
-    client.run(&format!("CREATE MATERIALIZED TABLE pairs (PRIMARY KEY (amount, name) NOT ENFORCED) AS {by_two}")).await;
-    client.run("CREATE VIEW renamed (a, b) AS SELECT total, shop FROM totals").await;
-    let cases: [(&str, bool, &[&str]); 17] = [
-        ("SELECT total FROM totals WHERE shop = 1", true, &["6"]),
-        ("SELECT total AS x, t.shop, shop FROM totals t WHERE 2 = t.shop", true, &["7|2|2"]),
-        ("SELECT * FROM totals WHERE shop = CAST('3' AS BIGINT)", true, &["3|9"]),
-        ("SELECT * FROM totals WHERE shop = 4294967297", true, &[]),
-        ("SELECT * FROM totals WHERE shop = 4", true, &[]),
-        ("SELECT * FROM totals WHERE shop IN (1, 3, 3, 8)", true, &["1|6", "3|9"]),
-        ("SELECT a FROM renamed WHERE b = 2 OR b = 3", true, &["7", "9"]),
-        ("SELECT n FROM pairs WHERE name = '1' AND amount = 5", true, &["1"]),
-        ("SELECT amount FROM pairs WHERE name IN ('1', '2') AND amount IN (1, 7, 9)", true, &["1", "7"]),
-        ("SELECT amount FROM pairs WHERE name = '1'", false, &["1", "5"]),
-        ("SELECT * FROM totals WHERE shop = 1 AND total > 6", false, &[]),
-        ("SELECT * FROM totals WHERE shop = 1 AND shop = 2", false, &[]),
-        ("SELECT * FROM totals WHERE shop = 1 OR total = 7", false, &["1|6", "2|7"]),
-        ("SELECT * FROM totals WHERE shop NOT IN (1, 2, 300)", false, &["3|9"]),
-        ("SELECT * FROM totals WHERE shop = 1.5", false, &[]),
-        ("SELECT amount FROM pairs WHERE CAST(name AS BIGINT) = 2 AND amount = 7", false, &["7"]),
-        ("SELECT SUM(a.total + b.total) FROM totals a, totals b WHERE a.shop IN (1, 2) AND b.shop = 3", false, &["31"]),
-    ];
-    for (query, is_lookup, expected) in cases {
-        assert_eq!(client.sorted(query).await, expected, "{query}");
-        let plan = client.rows(&format!("EXPLAIN {query}")).await.join("\n");
-        assert_eq!(plan.starts_with("Lookup"), is_lookup, "{query}\n{plan}");
-    }
-    let plan = client.rows("EXPLAIN SELECT total + 1 FROM totals WHERE shop = 1").await.join("\n");
-    assert!(plan.contains("partial_filters"), "{plan}");
-}
-
-#[tokio::test]
-async fn a_lookup_that_is_repeated_follows_its_key_and_what_its_names_mean() {
-    let (_server, client, _) = shops(Kafka::shared(), &[(1, 5), (2, 7), (2, 1)]).await;
-    let by_two = "SELECT CAST(shop AS STRING) AS name, amount, shop FROM sales";
-    client.run(&format!("CREATE MATERIALIZED VIEW v (PRIMARY KEY (amount, name) NOT ENFORCED) AS {by_two}")).await;
-    let total = async |key: &str| client.rows(&format!("SELECT total FROM totals WHERE shop = {key}")).await.concat();
-    for (key, expected) in
-        [("1", "5"), ("2", "8"), ("3", ""), ("4294967297", ""), ("1.0", "5"), ("NULL", ""), ("01", "5")]
-    {
-        assert_eq!(total(key).await, expected, "{key}");
-    }
-    for (name, amount, expected) in [("1", 5, "1"), ("2", 1, "2"), ("2", 5, ""), ("1 ", 5, ""), ("", 5, "")] {
-        let query = format!("SELECT t.shop FROM v t WHERE (t.name = '{name}') AND amount = {amount}");
-        assert_eq!(client.rows(&query).await.concat(), expected, "{query}");
-    }
-    client.run("DROP MATERIALIZED VIEW totals").await;
-    assert_eq!(client.error("SELECT total FROM totals WHERE shop = 1").await.code().code(), "42P01");
-    client.run("CREATE MATERIALIZED VIEW totals AS SELECT COUNT(*) AS total, shop FROM sales GROUP BY shop").await;
-    assert_eq!([total("2").await, total("1").await], ["2", "1"]);
-    client.run("CREATE TEMPORARY VIEW totals (shop, total) AS VALUES (1, 100)").await;
-    assert_eq!(total("1").await, "100");
 }
 
 #[tokio::test]
@@ -279,4 +223,40 @@ async fn after_a_restart_a_read_waits_for_what_came_meanwhile_and_can_be_cancell
     };
     kafka.during_outage(outage).await;
     assert_eq!(server.connect().await.row("SELECT total FROM totals").await, "20005");
+}
+
+#[tokio::test]
+async fn the_catalog_shows_a_views_key_and_comments() {
+    let (mut server, client, _) = shops(Kafka::shared(), &[(1, 5)]).await;
+    let script = "CREATE MATERIALIZED VIEW said COMMENT 'declared' AS SELECT * FROM totals;
+        COMMENT ON MATERIALIZED VIEW totals IS 'by shop'; COMMENT ON COLUMN public.totals.TOTAL IS 'it''s all';
+        COMMENT ON TABLE sales IS 'raw'";
+    client.run(script).await;
+    assert_eq!(client.error("COMMENT ON VIEW totals IS 'x'").await.code().code(), "42809");
+    assert_eq!(client.error("COMMENT ON COLUMN totals.nope IS 'x'").await.code().code(), "42703");
+    server.restart();
+    let client = server.connect().await;
+    let comments = "SELECT relname, relkind, objsubid, description FROM pg_class JOIN pg_description ON objoid = oid";
+    let expected = ["said|m|0|declared", "sales|r|0|raw", "totals|m|0|by shop", "totals|m|2|it's all"];
+    assert_eq!(client.sorted(comments).await, expected);
+    let key = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'said'::regclass";
+    assert_eq!(client.row(key).await, "PRIMARY KEY (shop)");
+    client.run("COMMENT ON MATERIALIZED VIEW said IS NULL").await;
+    assert_eq!(client.sorted(comments).await, expected[1..]);
+    client.run("DROP MATERIALIZED VIEW said; DROP MATERIALIZED VIEW totals; CREATE VIEW totals AS SELECT 1").await;
+    assert_eq!(client.sorted(comments).await, ["sales|r|0|raw"]);
+}
+
+#[tokio::test]
+async fn a_views_query_means_flink_and_a_postgres_connection_is_told() {
+    let (_server, client, _) = shops(Kafka::shared(), &[(1, 1), (1, 2)]).await;
+    client
+        .run("SET 'table.sql-dialect' = 'postgres'; CREATE TABLE hole (x BIGINT) WITH ('connector' = 'blackhole')")
+        .await;
+    assert_eq!(client.notices(), [""; 0]);
+    for start in ["CREATE MATERIALIZED VIEW mean AS", "CREATE VIEW plain AS", "INSERT INTO hole"] {
+        client.run(&format!("{start} SELECT AVG(amount) AS x FROM sales")).await;
+        assert!(matches!(&client.notices()[..], [notice] if notice.contains("AVG")), "{start}");
+    }
+    assert_eq!(client.row("SELECT * FROM mean").await, "1");
 }

@@ -107,3 +107,19 @@ async fn a_script_that_runs_again_keeps_its_view_unless_the_query_is_edited() {
     server.restart();
     assert_eq!(server.connect().await.row("SELECT * FROM v").await, "3");
 }
+
+#[tokio::test]
+async fn a_job_keeps_its_parameters() {
+    let kafka = Kafka::shared();
+    let (mut server, client, topic) = shops(kafka, &[(1, 5), (2, 7)]).await;
+    client
+        .run(&format!(
+            "CREATE TABLE one (shop INT PRIMARY KEY NOT ENFORCED, x BIGINT) WITH ({})",
+            kafka.upsert(&kafka.topic(1))
+        ))
+        .await;
+    client.query("INSERT INTO one SELECT * FROM totals WHERE shop = $1", &[&2]).await.unwrap();
+    server.restart();
+    kafka.send(&topic, [sale(1, 1), sale(2, 1)]);
+    server.connect().await.awaits("SELECT * FROM one", &["2|8"]).await;
+}
