@@ -321,6 +321,7 @@ impl From<DataFusionError> for Error {
                 let error = Code::OutOfMemory.with("the query needs more memory than its limit").detail(cause);
                 return error.hint("the server's --query-memory sets the limit");
             }
+            DataFusionError::Execution(why) if why.contains("more than one row") => Code::TooManyRows,
             DataFusionError::Execution(_) => Code::BadData,
             DataFusionError::SchemaError(cause, _) => match **cause {
                 SchemaError::FieldNotFound { .. } => Code::UndefinedColumn,

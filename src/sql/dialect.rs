@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::dialect::Dialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
-use rillway_udfs::Dialect as Reading;
+use rillway_udfs::{Dialect as Reading, Type};
 
 use super::ast::{
     Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName, Value,
@@ -116,7 +116,11 @@ fn cast_to(parser: &mut Parser, name: Ident, value: Expr) -> Result<Expr, Parser
     }
     let in_flink = cast_type(parser, Reading::Flink)?;
     let written = || (start..parser.index()).map(|at| parser.token_at(at).to_string()).collect::<Vec<_>>().join(" ");
-    let names = [in_flink.to_string()].into_iter().chain((in_postgres != in_flink).then(written));
+    let spelled = match &in_flink {
+        Type::Array(element) if matches!(**element, Type::Postgres(_)) => format!("{element}[]"),
+        other => other.to_string(),
+    };
+    let names = [spelled].into_iter().chain((in_postgres != in_flink).then(written));
     let names = names.map(|name| Expr::value(Value::SingleQuotedString(name)));
     Ok(function_call(name, [value].into_iter().chain(names).collect()))
 }

@@ -46,8 +46,8 @@ impl Operator {
     }
 }
 
-/// Drops what changes no meaning from the end of `tokens`: `OPERATOR(pg_catalog. )` around an operator, a `COLLATE`,
-/// and `pg_catalog.` before a function with a syntax of its own.
+/// Respells the end of `tokens` where sqlparser lacks a form that changes no meaning: `OPERATOR(pg_catalog. )` around an
+/// operator, `COLLATE`, `AS MATERIALIZED`, `E'…'`, a `TRIM` without its characters, and `pg_catalog.` before special syntax.
 pub fn simplify(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
     let is = |token: &TokenWithSpan, word: &str| is_word(&token.token, word);
     let is_schema = |name: &TokenWithSpan, dot: &TokenWithSpan| dot.token == Token::Period && is(name, "pg_catalog");
@@ -71,6 +71,23 @@ pub fn simplify(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
             if is(word, "COLLATE") && name.quote_style == Some('"') =>
         {
             (2, check(collation)?)
+        }
+        [.., not, word, open]
+            if open.token == Token::LParen && is(word, "MATERIALIZED") && (is(not, "AS") || is(not, "NOT")) =>
+        {
+            (2 + usize::from(is(not, "NOT")), Some(open.clone()))
+        }
+        [.., word, open, side, from]
+            if is(from, "FROM")
+                && open.token == Token::LParen
+                && is(word, "TRIM")
+                && ["BOTH", "LEADING", "TRAILING"].iter().any(|own| is(side, own)) =>
+        {
+            tokens.insert(end - 1, TokenWithSpan::new(Token::SingleQuotedString(" ".to_owned()), from.span));
+            return Ok(());
+        }
+        [.., TokenWithSpan { token: Token::EscapedStringLiteral(text), span }] => {
+            (1, Some(TokenWithSpan::new(Token::SingleQuotedString(text.clone()), *span)))
         }
         _ => return Ok(()),
     };

@@ -12,7 +12,7 @@ use datafusion::common::{Column, DFSchema, JoinType};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, LogicalPlanBuilder, Operator, Subquery};
+use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, LogicalPlanBuilder, Operator, Subquery};
 use domain::Domain;
 use rillway_udfs::Environment;
 
@@ -47,6 +47,15 @@ fn references(plan: &LogicalPlan, outer: &DFSchema) -> Result<BTreeSet<Column>> 
     };
     plan.apply_with_subqueries(|node| node.apply_expressions(|expr| expr.apply(&mut note)))?;
     Ok(found)
+}
+
+fn has_correlated(expr: &Expr) -> Result<bool> {
+    expr.exists(|part| match part {
+        Expr::ScalarSubquery(query)
+        | Expr::Exists(Exists { subquery: query, .. })
+        | Expr::InSubquery(InSubquery { subquery: query, .. }) => Ok(!query.outer_ref_columns.is_empty()),
+        _ => Ok(false),
+    })
 }
 
 /// Whether DataFusion makes a plain join of it: outer columns stand only in filters, and below an aggregate in equalities.
@@ -108,6 +117,25 @@ impl Pass {
                     join.filter.clone(),
                 )?;
                 return check_size(build(joined).project(columns(&node))?.build()?).map(Transformed::yes);
+            }
+            // DataFusion takes a subquery only in a filter or a projection. The pass goes on into what is made here.
+            LogicalPlan::Join(join @ Join { join_type: JoinType::Inner, filter: Some(on), .. })
+                if has_correlated(on)? =>
+            {
+                let pairs = LogicalPlan::Join(Join { filter: None, ..join.clone() });
+                return build(pairs).filter(on.clone())?.project(columns(&node))?.build().map(Transformed::yes);
+            }
+            LogicalPlan::Sort(sort) if sort.expr.iter().any(|key| has_correlated(&key.expr).unwrap_or(false)) => {
+                let names = (0..sort.expr.len()).map(|at| format!("$key{at}"));
+                let keys = sort.expr.iter().zip(names.clone()).map(|(key, name)| key.expr.clone().alias(name));
+                let order =
+                    sort.expr.iter().zip(names).map(|(key, name)| key.with_expr(Expr::Column(Column::from_name(name))));
+                let keyed = build((*sort.input).clone()).project(columns(&node).into_iter().chain(keys))?;
+                return keyed
+                    .sort_with_limit(order, sort.fetch)?
+                    .project(columns(&node))?
+                    .build()
+                    .map(Transformed::yes);
             }
             LogicalPlan::Filter(_) | LogicalPlan::Projection(_) | LogicalPlan::Aggregate(_) => {
                 (columns(&node), node.inputs()[0].clone())

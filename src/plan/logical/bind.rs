@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field};
 use datafusion::common::{Column, DFSchema, TableReference, internal_err};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawScalarExpr};
-use datafusion::logical_expr::{Expr, ScalarUDF, Volatility, create_udf};
+use datafusion::logical_expr::{Expr, ScalarUDF, Volatility, create_udf, lit};
 use rillway_udfs::postgres::set_columns;
 use rillway_udfs::{AggregateCall, Binder, Type, function_names, number_literal};
 
@@ -100,6 +100,9 @@ impl Bind {
                 let index = last(&mut args)?;
                 binder.item(last(&mut args)?, index)?
             }
+            Step::Number(digits) if binder.is_postgres() && has_small_exponent(digits) => {
+                binder.cast(lit(digits.as_str()), &Type::NUMERIC)?
+            }
             Step::Number(digits) => number_literal(digits)?,
             Step::Constant(value) => Expr::clone(value),
         })
@@ -130,6 +133,13 @@ impl Bind {
             None => time::cast(value, to, binder),
         }
     }
+}
+
+/// PostgreSQL takes `1e6` for exact. A number too far from 1 for a DECIMAL stays a DOUBLE.
+fn has_small_exponent(number: &str) -> bool {
+    number.split_once(['e', 'E']).is_some_and(|(digits, exponent)| {
+        digits.len() < 18 && exponent.parse().is_ok_and(|exponent: i8| (-18..=18).contains(&exponent))
+    })
 }
 
 fn field(binder: &Binder, row: Expr, name: &Ident) -> Result<Expr> {

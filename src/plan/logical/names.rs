@@ -50,7 +50,16 @@ pub fn as_flink(items: &mut [SelectItem]) {
 pub fn as_postgres(items: &mut [SelectItem], is_outermost: bool) {
     let is_star = |item: &SelectItem| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..));
     let (mut taken, has_star) = (HashSet::new(), items.iter().any(is_star));
+    let starred: Vec<_> =
+        items.iter().filter(|item| is_star(item)).map(|star| star.to_string().to_lowercase()).collect();
     for (position, item) in items.iter_mut().enumerate() {
+        let is_repeated = match item {
+            SelectItem::UnnamedExpr(Expr::Identifier(_)) => starred.iter().any(|star| star == "*"),
+            SelectItem::UnnamedExpr(Expr::CompoundIdentifier(names)) => {
+                starred.iter().any(|star| star == "*" || *star == format!("{}.*", names[0]).to_lowercase())
+            }
+            _ => false,
+        };
         let (name, expr) = match item {
             SelectItem::ExprWithAlias { expr, alias } => (folded(alias).value, expr),
             SelectItem::UnnamedExpr(expr) => {
@@ -64,7 +73,7 @@ pub fn as_postgres(items: &mut [SelectItem], is_outermost: bool) {
             _ => continue,
         };
         // Which names a `*` brings is not known yet.
-        let is_plain = taken.insert(name.clone()) && !(has_star && is_outermost);
+        let is_plain = taken.insert(name.clone()) && !is_repeated && !(has_star && is_outermost);
         let alias = Ident::with_quote('"', if is_plain { name } else { format!("{name}{APART}{position}") });
         *item = SelectItem::ExprWithAlias { expr: replace(expr, Expr::value(Value::Null)), alias };
     }

@@ -58,6 +58,12 @@ const FUNCTIONS: &[Function] = &[
         "text",
         Session(|_, args| is((args[0].as_deref() == Some("6")).then_some("UTF8"))),
     ),
+    Function(
+        "pg_char_to_encoding",
+        1..=1,
+        "int4",
+        Session(|_, args| is(if args[0].as_deref() == Some("UTF8") { 6 } else { -1 })),
+    ),
     Function("pg_is_in_recovery", 0..=0, "bool", Session(|_, _| is(false))),
     // A session has no schema of its own, and can take no lock.
     Function("pg_my_temp_schema", 0..=0, "oid", Session(|_, _| is(0))),

@@ -43,6 +43,7 @@ pub fn of(table: &Table, snapshot: &Snapshot) -> Vec<Row> {
         }
         "pg_namespace" => Schema::ALL.map(|schema| row!(oid: schema.oid(), nspname: schema.name())).into(),
         "pg_proc" => types::FUNCTIONS.iter().map(|(name, oid)| row!(oid: *oid, proname: *name, prosrc: *name)).collect(),
+        "pg_range" => types::RANGES.map(|(range, ends)| row!(rngtypid: range, rngsubtype: ends)).into(),
         "pg_roles" => roles
             .map(|role| row!(oid: role.oid, rolname: role.name, rolsuper: !role.only_reads, rolcreaterole: !role.only_reads))
             .collect(),
@@ -137,7 +138,11 @@ fn pg_type(of: &PgType) -> Row {
         typname: of.name,
         typlen: of.length,
         typbyval: (1..=8).contains(&of.length),
-        typtype: if matches!(of.category, 'P' | 'X') { 'p' } else { 'b' },
+        typtype: match of.category {
+            'P' | 'X' => 'p',
+            'R' => 'r',
+            _ => 'b',
+        },
         typcategory: of.category,
         typelem: of.element,
         typarray: of.array,

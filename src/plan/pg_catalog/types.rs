@@ -16,7 +16,12 @@ const SCALARS: &str = "
     1114 timestamp_ 1115 8 D; 1184 timestamptz_ 1185 8 D; 1186 interval_ 1187 16 T; 1266 timetz_ 1270 12 D;
     1560 bit_ 1561 -1 V; 1562 varbit_ 1563 -1 V; 1700 numeric_ 1231 -1 N; 2202 regprocedure 2207 4 N;
     2205 regclass 2210 4 N; 2206 regtype 2211 4 N; 2249 record_ 2287 -1 P; 2278 void_ 0 4 P; 2950 uuid_ 2951 16 U;
-    3802 jsonb_ 3807 -1 U; 4089 regnamespace 4090 4 N; 4096 regrole 4097 4 N";
+    3802 jsonb_ 3807 -1 U; 4089 regnamespace 4090 4 N; 4096 regrole 4097 4 N; 3904 int4range 3905 -1 R;
+    3906 numrange 3907 -1 R; 3908 tsrange 3909 -1 R; 3910 tstzrange 3911 -1 R; 3912 daterange 3913 -1 R;
+    3926 int8range 3927 -1 R";
+
+/// Each range type, and the type of its ends.
+pub const RANGES: [(u32, u32); 6] = [(3904, 23), (3906, 1700), (3908, 1114), (3910, 1184), (3912, 1082), (3926, 20)];
 
 const FIRST_FUNCTION: u32 = 8000;
 const DEFAULT_COLLATION: u32 = 100;
@@ -42,6 +47,7 @@ pub static ALL: LazyLock<Vec<PgType>> = LazyLock::new(|| {
             (oid.parse().ok()?, prefix.trim_end_matches('_').to_owned(), category.parse().ok()?);
         let element =
             [("int2vector", 21), ("oidvector", 26)].iter().find(|(own, _)| *own == name).map_or(0, |own| own.1);
+        let prefix = if category == 'R' { "range_" } else { prefix };
         let collation = if category == 'S' { DEFAULT_COLLATION } else { 0 };
         Some(PgType {
             oid,

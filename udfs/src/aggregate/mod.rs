@@ -131,7 +131,8 @@ impl Binder<'_> {
             "COUNT" => return Ok(call.of(count_udaf(), self.counted(args)?)),
             "GROUPING" | "GROUPING_ID" if !args.is_empty() => {
                 let bits = AggregateFunction::new_udf(grouping_udaf(), args, false, None, Vec::new(), None);
-                return self.cast(Expr::AggregateFunction(bits), &Type::BigInt);
+                return self
+                    .cast(Expr::AggregateFunction(bits), if self.is_postgres() { &Type::Int } else { &Type::BigInt });
             }
             _ => {}
         }

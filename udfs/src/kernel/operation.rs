@@ -203,6 +203,10 @@ impl ScalarUDFImpl for Operation {
     }
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        // DataFusion tries a filter on a column of no type, named so, to learn what an outer join's NULLs make of it.
+        if args.arg_fields.iter().any(|field| field.name() == "?" && field.data_type().is_null()) {
+            return datafusion::common::internal_err!("{} is bound to other types", self.label);
+        }
         self.run(&args.args, args.number_rows)
     }
 }

@@ -52,7 +52,7 @@ static FORM: LazyLock<Regex> = LazyLock::new(|| {
           | (?<d4>\d\d?) [-\x20] (?<m4>[a-z]{3,9}) [-\x20] (?<y4>\d{4})
         )?
         (?: (?:^|T|\s+) (?<hour>\d\d?) : (?<minute>\d\d?) (?: : (?<second>\d\d?) (?: \. (?<fraction>\d*) )? )?
-            \s* (?<half>[ap]m)? )?
+            \s* (?<half>[ap]m\b)? )?
         \s* (?: (?<sign>[-+]) (?<hours>\d\d?) (?: :? (?<minutes>\d\d) (?: : (?<seconds>\d\d) )? )?
               | (?<zone>[a-z][a-z0-9/_+-]*) )?
         (?<bc>\s+bc)? $";
