@@ -41,7 +41,7 @@ fn reads_every_part_of_a_table() {
 fn a_type_reads_back_from_its_text() {
     let row = Type::Row(vec![("a`b".to_owned(), Type::array(Type::Char(3))), ("select".to_owned(), Type::Time(3))]);
     let nested = Type::map(Type::BYTES, Type::array(row));
-    assert_eq!(parse_type(&nested.to_string()).unwrap(), nested);
+    assert_eq!(parse_type(&nested.to_string(), rillway_udfs::Dialect::Flink).unwrap(), nested);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod conformance;
 mod failures;
 mod faults;
 mod jobs;
+mod postgres;
 mod protocol;
 mod restarts;
 mod s3;
