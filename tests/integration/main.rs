@@ -7,6 +7,7 @@ mod failures;
 mod faults;
 mod jobs;
 mod postgres;
+mod postgres_functions;
 mod protocol;
 mod restarts;
 mod s3;

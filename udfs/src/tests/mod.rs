@@ -3,4 +3,4 @@
 mod answers;
 mod harness;
 mod plans;
-mod properties;
+pub(crate) mod properties;

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::take_record_batch;
+use arrow::datatypes::IntervalMonthDayNano;
 use datafusion::common::ScalarValue;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{Expr, Operator, binary_expr, ident, lit};
 use fastrand::Rng;
 
 use super::harness::{Table, types};
-use crate::kernel::{Output, nested, or_null};
+use crate::kernel::{Output, append, nested, or_null};
 use crate::text::POWERS_OF_TEN;
 use crate::value::Moment;
 use crate::{Binder, Type, function_names, is_aggregate};
@@ -52,6 +53,25 @@ fn random_array(random: &mut Rng, of: &Type, rows: usize, has_nulls: bool) -> Ar
             let fields = fields.iter().map(|(_, of)| random_array(random, of, all, true)).collect();
             nested::row(&data_type, all, fields, nulls).map(|row| Arc::new(row) as ArrayRef)
         }
+        &Type::INTERVAL => {
+            let mut part = |max: i32| integer(max.into()) as i32;
+            output.values(
+                |_| {
+                    Some(IntervalMonthDayNano::new(
+                        part(i32::MAX),
+                        part(i32::MAX),
+                        i64::from(part(i32::MAX)) * 4_000_000_000,
+                    ))
+                },
+                or_null,
+            )
+        }
+        &Type::JSONB => output.bytes(|_, out| {
+            append(
+                out,
+                ["null", "-1.50", r#""-1""#, r#"[1, [], "true"]"#, r#"{"": {}, "-1": [null]}"#][random.usize(..5)],
+            )
+        }),
         Type::Time(_) => output.integers(|_| Moment::of(integer(i64::MAX), of).value(of), or_null),
         _ => {
             let max = i64::MAX >> (64 - 8 * data_type.primitive_width().unwrap());
@@ -62,8 +82,8 @@ fn random_array(random: &mut Rng, of: &Type, rows: usize, has_nulls: bool) -> Ar
 }
 
 /// Binds on columns of these types, and again with one row's values as literals in place of some of them.
-fn check(random: &mut Rng, types: &[Type], bind: impl Fn(&Binder, Vec<Expr>) -> Result<Expr>) {
-    let names = &["a", "b", "c"][..types.len()];
+pub fn check(random: &mut Rng, types: &[Type], bind: impl Fn(&Binder, Vec<Expr>) -> Result<Expr>) {
+    let names = &["a", "b", "c", "d", "e", "f", "g"][..types.len()];
     let columns = names.iter().zip(types).map(|(&name, of)| (name, of.clone(), random_array(random, of, ROWS, true)));
     let mut table = Table::of(columns.collect(), ROWS);
     let Ok(expr) = bind(&table.binder(), names.iter().copied().map(ident).collect()) else { return };

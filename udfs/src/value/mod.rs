@@ -6,5 +6,5 @@ mod moment;
 mod time_pattern;
 
 pub(crate) use calendar::{Length, Unit};
-pub(crate) use moment::{MILLIS_PER_DAY, Moment};
+pub(crate) use moment::{MAX_DAYS, MILLIS_PER_DAY, Moment};
 pub(crate) use time_pattern::TimePattern;

@@ -9,7 +9,7 @@ use crate::types::{Type, timestamp_unit};
 const NANOS_PER_MILLI: i64 = 1_000_000;
 pub(crate) const MILLIS_PER_DAY: i64 = NANOS_PER_DAY / NANOS_PER_MILLI;
 /// How far from 1970 a date may lie: within the 262,000 years that chrono, and so Arrow, can show.
-const MAX_DAYS: i64 = 90_000_000;
+pub(crate) const MAX_DAYS: i64 = 90_000_000;
 
 /// A day and a time of that day. For a TIMESTAMP_LTZ they are those of UTC.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -13,6 +13,8 @@ mod quote;
 mod regexp;
 mod string;
 mod system;
+#[cfg(test)]
+mod tests;
 mod time;
 mod time_arithmetic;
 mod value;

@@ -21,12 +21,29 @@ use crate::types::Type;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("pg_typeof", &[Any], type_of),
+    function("bool", &[Any], cast),
+    function("int2", &[Any], cast),
+    function("int4", &[Any], cast),
+    function("int8", &[Any], cast),
+    function("float4", &[Any], cast),
+    function("float8", &[Any], cast),
+    function("oid", &[Any], cast),
+    function("text", &[Any], cast),
+    function("name", &[Any], cast),
+    function("timestamptz", &[Any], cast),
+    function("date", &[Any], cast),
     function("pg_size_pretty", &[Numeric], pretty_size),
     function("pg_sleep", &[Double], |call| {
         let sleep = Sleep(Signature::exact(vec![DataType::Float64], Volatility::Volatile));
         Ok(AsyncScalarUDF::new(Arc::new(sleep)).into_scalar_udf().call(call.args))
     }),
 ];
+
+/// A type's name, called as a function.
+fn cast(mut call: Call) -> Result<Expr> {
+    let [value] = call.take();
+    call.binder.cast(value, &Type::of_postgres_name(call.name).unwrap_or(Type::STRING))
+}
 
 /// The argument stays in the plan, where an aggregate in it still groups the query.
 fn type_of(call: Call) -> Result<Expr> {

@@ -5,7 +5,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
-use super::Parameter::{Date, Double, Integer, Interval as AnInterval, Text, Timestamp, Timestamptz};
+use super::Parameter::{Double, Integer, Interval as AnInterval, Text, Timestamp, Timestamptz};
 use super::value::interval::{
     DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, whole,
 };
@@ -33,10 +33,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("localtimestamp", &[Integer], |call| clock_in(call, Type::Timestamp)),
     function("current_time", &[Integer], |call| clock_in(call, Type::Time)).optional(1),
     function("localtime", &[Integer], |call| clock_in(call, Type::Time)).optional(1),
-    function("date", &[Timestamptz], |mut call| call.binder.cast(call.args.remove(0), &Type::Date)),
-    function("date", &[Timestamp], |mut call| call.binder.cast(call.args.remove(0), &Type::Date)),
-    function("date", &[Date], |mut call| Ok(call.args.remove(0))),
-    function("date", &[Text], |mut call| call.binder.cast(call.args.remove(0), &Type::Date)),
     function("to_timestamp", &[Double], from_epoch),
     function("timezone", &[Text, Timestamptz], at_named_zone),
     function("timezone", &[Text, Timestamp], at_named_zone),

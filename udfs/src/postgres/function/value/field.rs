@@ -3,8 +3,9 @@
 use super::interval::{
     DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND,
 };
-use super::timestamp::{Zone, micros, moment};
-use crate::value::{Length, Moment, Unit};
+use super::timestamp::{Zone, moment};
+use crate::text::days_since_sunday;
+use crate::value::{Length, Moment, Unit, decimal};
 
 /// The Julian day of the start of 1970.
 pub const JULIAN_1970: i64 = 2_440_588;
@@ -82,7 +83,7 @@ impl Field {
             Field::OffsetMinute => zone.offset_at(instant) / MICROS_PER_MINUTE % 60,
             Field::Julian => {
                 let micros = i128::from(zone.wall_clock(instant)) + i128::from(JULIAN_1970 * MICROS_PER_DAY);
-                return crate::value::decimal::divide(micros, MICROS_PER_DAY.into(), self.scale().into());
+                return decimal::divide(micros, MICROS_PER_DAY.into(), self.scale().into());
             }
         };
         Some(value.into())
@@ -117,11 +118,11 @@ pub fn truncate(instant: i64, length: Length, zone: Zone) -> Option<i64> {
     let start = match length {
         // An hour that clocks show twice is told apart only by the instant's own offset.
         Length::Nanos(size) => return instant.checked_sub(shown.rem_euclid(size / 1000)),
-        Length::Days(1) => Moment { days, nanos: 0 },
-        Length::Days(_) => Moment { days: days - crate::text::days_since_sunday(days - 1), nanos: 0 },
-        Length::Months(_) => Moment { days, nanos: 0 }.start_of(length, 0)?,
+        Length::Days(1) => days,
+        Length::Days(_) => days - days_since_sunday(days - 1),
+        Length::Months(_) => Moment { days, nanos: 0 }.start_of(length, 0)?.days,
     };
-    zone.instant(micros(start)?)
+    zone.instant(start.checked_mul(MICROS_PER_DAY)?)
 }
 
 /// `None` for weeks, which months do not divide into.

@@ -6,7 +6,7 @@ use super::interval::{Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINU
 use crate::error::{Fault, FaultKind};
 use crate::text::{Civil, days_from_civil};
 use crate::types::Type;
-use crate::value::Moment;
+use crate::value::{MAX_DAYS, Moment};
 
 #[inline]
 pub fn moment(micros: i64) -> Moment {
@@ -19,10 +19,10 @@ pub fn micros(moment: Moment) -> Option<i64> {
     moment.value(&Type::Timestamp(6))
 }
 
-/// `micros`, if that is in the range of timestamps.
+/// `value`, if that is in the range of timestamps.
 #[inline]
 pub fn checked(value: i64) -> Option<i64> {
-    micros(moment(value))
+    (value.unsigned_abs() <= (MAX_DAYS * MICROS_PER_DAY) as u64).then_some(value)
 }
 
 /// Days since 1970, or `None` if there is no such date.

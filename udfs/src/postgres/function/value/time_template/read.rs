@@ -40,7 +40,7 @@ impl TimeTemplate {
                     };
                     // A separator of the template may have taken the offset's sign.
                     fields.is_west |= key == Key::Number(Number::OffsetHour, 2)
-                        && skipped <= 0
+                        && skipped > 0
                         && text[..text.len() - rest.len()].ends_with('-')
                         && !rest.starts_with(['+', '-']);
                     fields.read(&mut rest, key, is_padded && touches_digit && ordinal.is_none())?;
