@@ -158,12 +158,13 @@ fn element_type<'a>(form: &Function, types: impl Iterator<Item = Option<&'a Type
 pub(super) fn convert(binder: &Binder, form: &Function, args: Vec<Expr>, arguments: &[Argument]) -> Result<Vec<Expr>> {
     // A literal is read in the widest type of the family, so that it loses no digit or character.
     let known = element_type(form, arguments.iter().map(|argument| argument.0.as_ref()));
-    let widest = known.and_then(|of| if of.is_nested() { Some(of) } else { Type::of_oid(of.oid()) });
+    let widest = known.clone().and_then(|of| if of.is_nested() { Some(of) } else { Type::of_oid(of.oid()) });
     let typed = args.into_iter().zip(arguments).zip(form.each_parameter()).map(|((arg, argument), parameter)| {
         let to = match &argument.0 {
             // A vector of the catalog keeps its type where it can, which tells that it counts from 0.
             Some(of) if *parameter == Parameter::Array => Some(of.clone()),
             Some(of) => parameter.fit(of).map(|(_, to)| to),
+            None if binder.type_of(&arg)? == Type::Null => known.as_ref().and_then(|element| parameter.holding(element)),
             None => widest.as_ref().and_then(|element| parameter.holding(element)),
         };
         binder.cast(arg, &to.unwrap_or(parameter.usual()))

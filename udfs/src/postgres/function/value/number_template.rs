@@ -131,7 +131,7 @@ impl NumberTemplate {
         }
         let (is_negative, mut whole, mut fraction) = self.digits(value);
         let roman = self.nodes.iter().any(|node| matches!(node, Node::Roman(_))).then(|| roman(&whole, is_negative));
-        if whole.len() > self.wholes && !(whole == "0" && self.places > 0) {
+        if whole.len() > self.wholes {
             (whole, fraction) = ("#".repeat(self.wholes), "#".repeat(self.places));
         }
         if self.is_unpadded {
@@ -161,7 +161,7 @@ impl NumberTemplate {
                 Node::Digit if position < self.wholes => out.push(whole.as_bytes()[position - first_digit]),
                 Node::Digit => out.extend(fraction.as_bytes().get(position - self.wholes)),
                 Node::Comma => out.push(b','),
-                Node::Point => out.push(b'.'),
+                Node::Point => out.extend((self.places > 0).then_some(b'.')),
                 Node::Sign(signs) => sign(out, Some(signs)),
                 Node::Plain(character) => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
                 Node::Roman(case) => {
