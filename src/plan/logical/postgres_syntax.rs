@@ -57,6 +57,7 @@ pub fn respell(expr: Expr) -> Result<Expr> {
         Expr::ILike { negated, any: true, expr, pattern, escape_char: None } => {
             call("ANY", vec![text(if negated { "!~~*" } else { "~~*" }), *expr, *pattern])
         }
+        Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => call("~", vec![*expr]),
         Expr::AtTimeZone { timestamp, time_zone } => call("TIMEZONE", vec![*time_zone, *timestamp]),
         Expr::Trim { expr, trim_characters: Some(characters), .. } => call("BTRIM", [vec![*expr], characters].concat()),
         Expr::Function(Function { args: FunctionArguments::Subquery(query), name, .. })

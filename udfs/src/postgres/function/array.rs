@@ -10,7 +10,6 @@ use datafusion::logical_expr::Expr;
 
 use super::Function;
 use super::Parameter::{Array, Element, Integer, Text};
-use super::parameter::plain;
 use crate::function::collection::cardinality;
 use crate::function::pattern::text_or_null;
 use crate::function::{Call, function};
@@ -82,10 +81,9 @@ fn first_index(call: &Call) -> i64 {
 
 /// The type of the elements of the argument at `position`.
 pub(super) fn element_type(call: &Call, position: usize) -> Type {
-    let of = &call.types[position];
-    match plain(of).as_ref().unwrap_or(of) {
-        Type::Array(element) => (**element).clone(),
-        other => other.clone(),
+    match call.types[position].decayed() {
+        Type::Array(element) => *element,
+        other => other,
     }
 }
 

@@ -4,7 +4,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
 use super::Parameter::{Date, Interval as AnInterval, Text, Time, Timestamp, Timestamptz};
-use super::time::{in_range, intervals, micros, out_of_range, widest};
+use super::time::{TIME, in_range, intervals, micros, out_of_range, widest};
 use super::value::field::{Field, truncate, truncate_interval};
 use super::value::interval::{Interval, MICROS_PER_DAY};
 use super::value::timestamp::{self, Zone};
@@ -13,7 +13,7 @@ use crate::error::{Fault, FaultKind};
 use crate::function::calendar::zone_of;
 use crate::function::pattern::Patterns;
 use crate::function::{Call, function, text_literal};
-use crate::kernel::Operand;
+use crate::kernel::{Operand, constant};
 use crate::text::POWERS_OF_TEN;
 use crate::types::Type;
 use crate::value::Unit;
@@ -31,6 +31,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("date_trunc", &[Text, Timestamptz, Text], date_trunc).optional(1),
     function("date_trunc", &[Text, Timestamp], date_trunc),
     function("date_trunc", &[Text, AnInterval], interval_trunc),
+    function("date_trunc", &[Text, Time], time_trunc),
     function("date_bin", &[AnInterval, Timestamptz, Timestamptz], date_bin),
     function("date_bin", &[AnInterval, Timestamp, Timestamp], date_bin),
 ];
@@ -129,6 +130,12 @@ fn interval_trunc(call: Call) -> Result<Expr> {
             }
         })
     })
+}
+
+/// A time is taken as the interval since midnight.
+fn time_trunc(mut call: Call) -> Result<Expr> {
+    let [unit, time] = call.take();
+    call.binder.call("DATE_TRUNC", vec![unit, call.binder.call("-", vec![time, constant(0, &TIME)?])?])
 }
 
 fn date_bin(call: Call) -> Result<Expr> {

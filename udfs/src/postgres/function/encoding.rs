@@ -13,6 +13,7 @@ use crate::function::encoding::{hash, write_hex};
 use crate::function::pattern::Patterns;
 use crate::function::{Call, function};
 use crate::kernel::{Input, append};
+use crate::postgres::input::{escaped_bytes, hex_bytes};
 use crate::text::json::{BASE64, write_base64};
 use crate::types::Type;
 
@@ -71,26 +72,18 @@ fn encode(call: Call) -> Result<Expr> {
 fn decode(call: Call) -> Result<Expr> {
     let encodings = Patterns::new(&call.args[1], encoding_named)?;
     call.returns(Type::BYTES, move |input| {
-        let (text, mut encodings) = (input[0].bytes(), encodings.of(input[1]));
+        let (text, mut encodings) = (input[0].text(), encodings.of(input[1]));
         input.output().bytes(|row, out| match encodings.at(row)? {
-            Encoding::Hex => read_hex(out, text(row)).map_or_else(|| invalid("invalid hexadecimal data"), Ok),
+            Encoding::Hex => hex_bytes(text(row), out).map_or_else(|| invalid("invalid hexadecimal data"), Ok),
             Encoding::Base64 => read_base64(out, text(row)).map_or_else(|| invalid("invalid base64 data"), Ok),
-            Encoding::Escape => read_escaped(out, text(row))
+            Encoding::Escape => escaped_bytes(text(row), out)
                 .ok_or_else(|| FaultKind::InvalidText.with("invalid input syntax for type bytea").into()),
         })
     })
 }
 
-fn read_hex(out: &mut Vec<u8>, text: &[u8]) -> Option<()> {
-    let mut digits = text.iter().filter(|byte| !byte.is_ascii_whitespace()).map(|&byte| char::from(byte).to_digit(16));
-    while let Some(high) = digits.next() {
-        out.push((high? << 4 | digits.next()??) as u8);
-    }
-    Some(())
-}
-
-fn read_base64(out: &mut Vec<u8>, text: &[u8]) -> Option<()> {
-    let digits: Vec<_> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+fn read_base64(out: &mut Vec<u8>, text: &str) -> Option<()> {
+    let digits: Vec<_> = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
     let (groups, []) = digits.as_chunks::<4>() else { return None };
     for group in groups {
         let group = group.strip_suffix(b"==").or(group.strip_suffix(b"=")).unwrap_or(group);
@@ -100,22 +93,6 @@ fn read_base64(out: &mut Vec<u8>, text: &[u8]) -> Option<()> {
         out.extend_from_slice(&bits.to_be_bytes()[1..group.len()]);
     }
     Some(())
-}
-
-fn read_escaped(out: &mut Vec<u8>, mut text: &[u8]) -> Option<()> {
-    loop {
-        let (byte, rest) = match text {
-            [] => return Some(()),
-            [b'\\', b'\\', rest @ ..] => (b'\\', rest),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
-                ((a & 7) << 6 | (b & 7) << 3 | c & 7, rest)
-            }
-            [b'\\', ..] => return None,
-            [byte, rest @ ..] => (*byte, rest),
-        };
-        out.push(byte);
-        text = rest;
-    }
 }
 
 fn as_utf8(input: &Input) -> Result<ArrayRef> {

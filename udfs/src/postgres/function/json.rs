@@ -64,7 +64,12 @@ fn as_json_text(binder: &Binder, value: Expr, of: &Type) -> Result<Expr> {
     if *of == Type::JSONB {
         return Ok(value);
     }
-    let (zone, of) = (binder.environment.zone, of.clone());
+    let (zone, mut of) = (binder.environment.zone, of.clone());
+    // The fields of `ROW(…)` take PostgreSQL's names.
+    if let Type::Row(fields) = &mut of {
+        let unnamed = (1..).zip(fields).filter(|(number, field)| field.0 == format!("EXPR${}", number - 1));
+        unnamed.for_each(|(number, field)| field.0 = format!("f{number}"));
+    }
     Call { binder, name: "json_text", args: vec![value], types: Vec::new() }.returns_in(
         zone,
         Type::STRING,

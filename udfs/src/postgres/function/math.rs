@@ -19,7 +19,6 @@ use crate::value::decimal;
 /// An integer is as near to a double as to a `numeric`, and takes the form that comes first.
 pub(super) const FUNCTIONS: &[Function] = &[
     function("abs", &[Number], abs),
-    function("@", &[Number], abs),
     function("mod", &[Number, Number], modulo),
     function("div", &[Numeric, Numeric], quotient),
     function("round", &[Double], |call| of_one(call, |x| Ok(x.round_ties_even()))),

@@ -44,17 +44,22 @@ const CAST: u32 = 2;
 const GENERIC: u32 = 3;
 const DECAY: u32 = 4;
 
-/// An argument's type. A text literal, NULL and an untyped parameter have none: they take the one that is wanted.
-pub(super) struct Argument(Option<Type>);
+pub(super) struct Argument {
+    /// A text literal, NULL and an untyped parameter have no type: they take the one that is wanted.
+    of: Option<Type>,
+    /// Whether it is a literal that spells no array, which `||` had better take for an element.
+    is_word: bool,
+}
 
 impl Argument {
     pub fn new(arg: &Expr, of: &Type) -> Self {
-        let is_unknown = *of == Type::Null || (of.is_text() && text_literal(arg).is_some());
-        Argument((!is_unknown).then(|| of.clone()))
+        let literal = text_literal(arg).filter(|_| of.is_text());
+        let is_word = literal.is_some_and(|text| !text.trim_start().starts_with('{'));
+        Argument { of: (*of != Type::Null && literal.is_none()).then(|| of.clone()), is_word }
     }
 
     pub fn type_name(&self) -> String {
-        self.0.as_ref().map_or("unknown".to_owned(), Type::postgres_name)
+        self.of.as_ref().map_or("unknown".to_owned(), Type::postgres_name)
     }
 }
 
@@ -84,8 +89,7 @@ impl Parameter {
             (Parameter::Interval, _) => (of.is_interval() || *of == Type::INTERVAL).then_some((EXACT, Type::INTERVAL)),
             (Parameter::Jsonb, _) => exact_if(of.is_jsonb()),
         };
-        // Being held as text does not make `jsonb` text.
-        let decayed = || plain(of).filter(|_| *of != Type::JSONB).and_then(|plain| self.fit(&plain));
+        let decayed = || Some(of.decayed()).filter(|plain| plain != of).and_then(|plain| self.fit(&plain));
         fit.or_else(|| decayed().map(|(distance, to)| (distance + DECAY, to)))
     }
 
@@ -118,22 +122,19 @@ impl Parameter {
     }
 }
 
-pub(super) fn plain(of: &Type) -> Option<Type> {
-    if let Type::Postgres(special) = of { special.plain() } else { None }
-}
-
 /// How far the arguments are from a form, if it takes them at all.
 pub(super) fn distance(form: &Function, arguments: &[Argument]) -> Option<u32> {
     if !form.takes(arguments.len()) {
         return None;
     }
-    let distances = arguments.iter().zip(form.each_parameter()).map(|(argument, parameter)| match &argument.0 {
+    let distances = arguments.iter().zip(form.each_parameter()).map(|(argument, parameter)| match &argument.of {
         Some(of) => Some(parameter.fit(of)?.0),
         None if *parameter == Parameter::Text => Some(EXACT),
         None if matches!(parameter, Parameter::Any | Parameter::Element) => Some(GENERIC),
+        None if *parameter == Parameter::Array && argument.is_word => Some(DECAY),
         None => Some(READ),
     });
-    element_type(form, arguments.iter().map(|argument| argument.0.as_ref())).and(distances.sum())
+    element_type(form, arguments.iter().map(|argument| argument.of.as_ref())).and(distances.sum())
 }
 
 /// The type that the call's elements, and the elements of its arrays, have in common.
@@ -144,27 +145,23 @@ fn element_type<'a>(form: &Function, types: impl Iterator<Item = Option<&'a Type
             (Parameter::Array, (_, Type::Array(element))) => Some(*element),
             _ => None,
         });
-    let elements: Vec<_> = elements.collect();
-    let decayed = elements.iter().map(|of| match of {
-        _ if of.is_jsonb() => Type::JSONB,
-        _ if of.is_interval() => Type::INTERVAL,
-        _ => plain(of).unwrap_or(of.clone()),
-    });
-    let common = common_type(&elements).or_else(|| common_type(&decayed.collect::<Vec<_>>()))?;
+    let common = common_type(&elements.collect::<Vec<_>>())?;
     Some(if common == Type::Null { Type::STRING } else { common })
 }
 
 /// Casts the arguments to the types of a form that takes them.
 pub(super) fn convert(binder: &Binder, form: &Function, args: Vec<Expr>, arguments: &[Argument]) -> Result<Vec<Expr>> {
     // A literal is read in the widest type of the family, so that it loses no digit or character.
-    let known = element_type(form, arguments.iter().map(|argument| argument.0.as_ref()));
+    let known = element_type(form, arguments.iter().map(|argument| argument.of.as_ref()));
     let widest = known.clone().and_then(|of| if of.is_nested() { Some(of) } else { Type::of_oid(of.oid()) });
     let typed = args.into_iter().zip(arguments).zip(form.each_parameter()).map(|((arg, argument), parameter)| {
-        let to = match &argument.0 {
+        let to = match &argument.of {
             // A vector of the catalog keeps its type where it can, which tells that it counts from 0.
             Some(of) if *parameter == Parameter::Array => Some(of.clone()),
             Some(of) => parameter.fit(of).map(|(_, to)| to),
-            None if binder.type_of(&arg)? == Type::Null => known.as_ref().and_then(|element| parameter.holding(element)),
+            None if binder.type_of(&arg)? == Type::Null => {
+                known.as_ref().and_then(|element| parameter.holding(element))
+            }
             None => widest.as_ref().and_then(|element| parameter.holding(element)),
         };
         binder.cast(arg, &to.unwrap_or(parameter.usual()))

@@ -48,7 +48,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("position", &[Text, Text], find),
     function("strpos", &[Text, Text], |call| find(Call { args: call.args.into_iter().rev().collect(), ..call })),
     function("starts_with", &[Text, Text], starts_with),
-    function("^@", &[Text, Text], starts_with),
     function("trim", &[Text, Text], |call| text(call, trim::<true, true>)).optional(1),
     function("btrim", &[Text, Text], |call| text(call, trim::<true, true>)).optional(1),
     function("ltrim", &[Text, Text], |call| text(call, trim::<true, false>)).optional(1),

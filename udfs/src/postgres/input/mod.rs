@@ -17,13 +17,21 @@ pub(crate) fn boolean(text: &str) -> Option<bool> {
 
 /// `\x` and hexadecimal digits, or else bytes as they are, with `\\` and `\ooo` as escapes.
 pub(crate) fn bytes(text: &str, out: &mut Vec<u8>) -> Option<()> {
-    if let Some(digits) = text.strip_prefix("\\x") {
-        let mut digits = digits.chars().filter(|digit| !digit.is_ascii_whitespace()).map(|digit| digit.to_digit(16));
-        while let Some(high) = digits.next() {
-            out.push((high? << 4 | digits.next()??) as u8);
-        }
-        return Some(());
+    match text.strip_prefix("\\x") {
+        Some(digits) => hex_bytes(digits, out),
+        None => escaped_bytes(text, out),
     }
+}
+
+pub(crate) fn hex_bytes(digits: &str, out: &mut Vec<u8>) -> Option<()> {
+    let mut digits = digits.chars().filter(|digit| !digit.is_ascii_whitespace()).map(|digit| digit.to_digit(16));
+    while let Some(high) = digits.next() {
+        out.push((high? << 4 | digits.next()??) as u8);
+    }
+    Some(())
+}
+
+pub(crate) fn escaped_bytes(text: &str, out: &mut Vec<u8>) -> Option<()> {
     let mut rest = text.as_bytes();
     loop {
         let (byte, length) = match rest {
