@@ -13,7 +13,19 @@ use crate::sql::{self, PostgresStatement, Statement};
 /// How many characters of a line are shown on each side of an error.
 const CONTEXT: usize = 100;
 /// A line with one of these is not shown, since errors end up in logs.
-const SECRETS: [&str; 7] = ["auth", "credential", "jaas", "password", "secret", "ssl", "token"];
+const SECRETS: [&str; 11] = [
+    "auth",
+    "credential",
+    "jaas",
+    "password",
+    "secret",
+    "ssl",
+    "token",
+    "create user",
+    "alter user",
+    "create role",
+    "alter role",
+];
 
 /// Executes the statements in order, and then waits for the jobs.
 pub async fn run(file: &Path, engine: &Engine) -> Result<()> {

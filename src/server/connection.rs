@@ -46,7 +46,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn run(wire: Wire, login: Login, shared: &Shared) {
+    /// Gives the wire back, with the error that has ended the conversation, if one has.
+    pub(super) async fn run(wire: Wire, login: Login, shared: &Shared) -> (Wire, Result<()>) {
         let (session, limits) = (shared.engine.session(RuntimeMode::Automatic), shared.limits);
         let words = ["prepared statements", "--max-prepared-statements"];
         let mut connection = Connection {
@@ -71,10 +72,7 @@ impl Connection {
                 outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
             }
         };
-        if let Err(error) = outcome {
-            drop(connection.portals);
-            connection.wire.close(&error).await;
-        }
+        (connection.wire, outcome)
     }
 
     async fn converse(&mut self, login: &Login, shared: &Shared) -> Result<()> {

@@ -50,13 +50,14 @@ pub async fn admit(mut socket: TcpStream, shared: &Shared) -> Option<(Wire, Logi
         Err(error.hint("the server's --login-timeout sets the limit"))
     };
     match timeout_at(deadline, log_in).await.unwrap_or_else(too_slow) {
-        Ok(login) => Some((wire, login?)),
+        Ok(Some(login)) => return Some((wire, login)),
+        Ok(None) => wire.close(None).await,
         Err(error) => {
             tracing::info!("a login from {peer} has failed: {:?}", error.message);
-            wire.close(&error).await;
-            None
+            wire.close(Some(&error)).await;
         }
     }
+    None
 }
 
 /// For a client that has passed TLS by.

@@ -137,10 +137,12 @@ async fn welcome(socket: TcpStream, shared: Arc<Shared>) {
 }
 
 async fn converse(wire: Wire, login: Login, shared: Arc<Shared>) {
-    match shared.seat(&login) {
+    // The seat is given up before the farewell, which may be slow.
+    let (wire, outcome) = match shared.seat(&login) {
         Ok(_seat) => Connection::run(wire, login, &shared).await,
-        Err(error) => wire.close(&error).await,
-    }
+        Err(error) => (wire, Err(error)),
+    };
+    wire.close(outcome.err().as_ref()).await;
 }
 
 impl Shared {

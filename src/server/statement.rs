@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use futures::TryStreamExt;
 use pgwire::messages::copy::{CopyData, CopyDone, CopyOutResponse};
-use pgwire::messages::response::TransactionStatus;
 use rillway_udfs::postgres::output::{text, validity};
 
 use super::connection::Connection;
@@ -145,7 +144,7 @@ impl Connection {
                 self.statements.retain(|_| false);
                 "DEALLOCATE ALL"
             }
-            Own::DiscardAll if self.transaction.status() != TransactionStatus::Idle => {
+            Own::DiscardAll if self.is_in_block() => {
                 return Err(Code::InTransaction.with("DISCARD ALL cannot run inside a transaction block"));
             }
             Own::DiscardAll => {

@@ -79,10 +79,10 @@ impl Wire {
         self.inbound.watch(flush(&mut self.writer, &mut self.out, &mut self.sent)).await
     }
 
-    /// Ends the connection, and tells the client why.
-    pub async fn close(mut self, error: &Error) {
+    /// Ends the connection in good order, which a client over TLS can tell, and with the `error` that is the cause.
+    pub async fn close(mut self, error: Option<&Error>) {
         let farewell = async {
-            self.send_error("FATAL", error, "")?;
+            error.map(|error| self.send_error("FATAL", error, "")).transpose()?;
             self.flush().await?;
             self.writer.shutdown().await.map_err(|_| gone())?;
             // Closing with bytes unread would reset the connection, and the client would lose the error.

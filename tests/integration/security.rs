@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tokio_postgres::NoTls;
 
-use crate::support::{Client, Raw, Server, eventually, files, is_installed, numbered, rillway};
+use crate::support::{Client, Raw, Server, eventually, files, is_installed, numbered, product, rillway};
 
 async fn log_in(server: &Server, user: &str, password: &str) -> Client {
     Client::connect(server.config().user(user).password(password)).await
@@ -102,6 +102,12 @@ async fn a_read_only_user_only_reads() {
     assert_eq!(bi.rows("BEGIN; DECLARE c CURSOR FOR SELECT * FROM t; FETCH ALL c; COMMIT").await, ["0", "1"]);
     bi.run("SHOW TABLES; DESCRIBE t; EXPLAIN SELECT * FROM t; SET TIME ZONE 'UTC'; SET parallelism.default = 1").await;
 
+    owner.run("CREATE VIEW v AS SELECT * FROM t /*+ OPTIONS('properties.client.id' = 'hush') */").await;
+    for sql in ["SELECT definition FROM pg_views WHERE viewname = 'v'", "EXPLAIN SELECT * FROM v", "DESCRIBE v"] {
+        let shown = bi.rows(sql).await.concat();
+        assert!(!shown.is_empty() && !shown.contains("hush"), "{shown}");
+    }
+
     let hinted = "SELECT * FROM t /*+ OPTIONS('scan.startup.mode' = 'earliest-offset') */";
     let forbidden = [
         "CREATE TABLE p (id INT) WITH ('connector' = 'print')",
@@ -113,6 +119,7 @@ async fn a_read_only_user_only_reads() {
         "INSERT INTO t VALUES (1)",
         "EXPLAIN INSERT INTO t VALUES (1)",
         "BEGIN STATEMENT SET",
+        "SHOW CREATE MATERIALIZED VIEW m",
         "STOP JOB 'a'",
         "RESUME JOB 'a'",
         "COPY t TO 'file'",
@@ -223,6 +230,17 @@ async fn a_full_server_refuses_clients_but_takes_cancels() {
     first.cancel(&server, true);
     drop(first);
     eventually(async || server.config().connect(NoTls).await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn a_query_past_its_memory_fails_alone() {
+    let server = Server::start_with(&["--query-memory", "1MiB"], &[]);
+    let client = server.connect_as_tool().await;
+    let pairs = product("t0.n * 1000 + t1.n AS n", 2);
+    let query = format!("RESET ALL; SELECT COUNT(*) FROM ({pairs}) AS a JOIN ({pairs}) AS b ON a.n = b.n");
+    let error = client.error(&query).await;
+    assert!(error.code().code() == "53200" && error.hint().unwrap().contains("--query-memory"), "{error}");
+    assert_eq!(client.row(&product("COUNT(*)", 1)).await, "1000");
 }
 
 #[test]

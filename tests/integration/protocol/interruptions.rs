@@ -1,13 +1,6 @@
 //! Cancel requests and timeouts.
 
-use crate::support::{Raw, Server, numbered};
-
-/// A thousand rows, joined with themselves.
-fn product(select: &str, times: usize) -> String {
-    let values: Vec<_> = (0..1000).map(|n| format!("({n})")).collect();
-    let tables: Vec<_> = (0..times).map(|index| format!("t AS t{index}")).collect();
-    format!("WITH t (n) AS (VALUES {}) SELECT {select} FROM {}", values.join(","), tables.join(","))
-}
+use crate::support::{Raw, Server, numbered, product};
 
 #[test]
 fn a_cancel_needs_its_secret_and_stops_rows_that_are_flowing() {

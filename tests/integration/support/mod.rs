@@ -95,3 +95,10 @@ pub fn is_installed(program: &str) -> bool {
     }
     is_there
 }
+
+/// A query on a thousand rows, joined with themselves as `t0`, `t1` and so on.
+pub fn product(select: &str, times: usize) -> String {
+    let values: Vec<_> = (0..1000).map(|n| format!("({n})")).collect();
+    let tables: Vec<_> = (0..times).map(|index| format!("t AS t{index}")).collect();
+    format!("WITH t (n) AS (VALUES {}) SELECT {select} FROM {}", values.join(","), tables.join(","))
+}

@@ -118,3 +118,19 @@ pub fn interval(months: i32, days: i64, micros: i64, out: &mut Vec<u8>) {
         out.extend_from_slice(format!(".{:06}", micros % 1_000_000).trim_end_matches('0').as_bytes());
     }
 }
+
+#[test]
+fn rare_values_print_as_postgres_prints_them() {
+    let written = |write: &dyn Fn(&mut Vec<u8>)| {
+        let mut out = Vec::new();
+        write(&mut out);
+        String::from_utf8(out).unwrap()
+    };
+    assert_eq!(written(&|out| real(1e-4, out)), "0.0001");
+    assert_eq!(written(&|out| real(1_234_567.0, out)), "1.234567e+06");
+    assert_eq!(written(&|out| date(2_932_897, out)), "10000-01-01");
+    let before_year_one = -719_162 * MICROS_PER_DAY - 500_000;
+    assert_eq!(written(&|out| moment(before_year_one, Some(Tz::UTC), b' ', out)), "0001-12-31 23:59:59.5+00 BC");
+    assert_eq!(written(&|out| moment(0, Some(Tz::Africa__Monrovia), b' ', out)), "1969-12-31 23:15:30-00:44:30");
+    assert_eq!(written(&|out| interval(-12, 2, -500_000, out)), "-1 years +2 days -00:00:00.5");
+}
