@@ -78,6 +78,7 @@ pub async fn run(port: u16, args: &Args) -> Result {
         }
         tokio::time::sleep(100 * STEP).await;
     }
+    client.batch_execute("DROP MATERIALIZED VIEW tallies").await?;
     delays.sort();
     let [median, most, worst] =
         [50, 99, 100].map(|percent| delays[(delays.len() - 1) * percent / 100].as_secs_f64() * 1e3);

@@ -88,6 +88,7 @@ async fn run(args: &Args) -> Result {
         if is_chosen(Part::Crowd) {
             crowd::run(ports, args).await?;
         }
+        connect(ports[0]).await?.batch_execute("DROP MATERIALIZED VIEW orders").await?;
     }
     if is_chosen(Part::Freshness) {
         freshness::run(server.port(), args).await?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, RecordBatch};
 
 use super::{Close, Operator, Output};
 use crate::change::{Changes, Op, batch};
@@ -35,7 +35,7 @@ impl Keep {
         Ok(())
     }
 
-    fn rows(&self) -> Result<Vec<arrow::array::RecordBatch>> {
+    fn rows(&self) -> Result<Vec<RecordBatch>> {
         self.contents.snapshot().rows_from(0, &Vec::from_iter(0..self.shape.schema.fields().len()))
     }
 }

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use super::Session;
 use crate::catalog::{Found, Object, local_name};
 use crate::error::{Code, Result};
+use crate::plan::Planner;
 use crate::runtime::{Definition, Job, NewJob, blocking, new_job_id};
 use crate::sql::ast::ObjectName;
 use crate::sql::{Create, MaterializedDefinition, ObjectKind};
@@ -78,7 +79,7 @@ impl Session {
             return Err(super::ddl::in_use(KIND, &view.name, &job));
         }
         let (objects, own) = (self.catalog.list(), view.clone());
-        let find_reader = move |planner: crate::plan::Planner| {
+        let find_reader = move |planner: Planner| {
             let mut plain = objects.into_iter().filter(|(_, object)| object.kind() == ObjectKind::View);
             Ok(plain.find(|(_, object)| planner.reads(object, &own.name)).map(|(name, _)| name))
         };

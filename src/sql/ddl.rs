@@ -1,4 +1,4 @@
-//! Reads the bodies of `CREATE TABLE`, `CREATE VIEW` and `ALTER TABLE`.
+//! Reads the bodies of `CREATE TABLE`, `CREATE VIEW`, `ALTER TABLE` and `COMMENT ON`.
 
 use datafusion::sql::sqlparser::parser::{IsOptional, Parser};
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -7,11 +7,48 @@ use super::ast::Ident;
 use super::hints::Hints;
 use super::parser::{Words, query};
 use super::statement::{
-    ColumnDefinition, ColumnKind, Expression, OptionChange, Statement, TableDefinition, ViewDefinition, Watermark,
+    ColumnDefinition, ColumnKind, Comment, Commented, Expression, ObjectKind, OptionChange, Statement, TableDefinition,
+    ViewDefinition, Watermark,
 };
 use super::types::data_type;
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
+
+const OTHER_OBJECTS: [&str; 7] =
+    ["DATABASE", "CATALOG", "FUNCTION", "SYSTEM FUNCTION", "OR ALTER", "MODEL", "OR REPLACE"];
+pub const MATERIALIZED: [&str; 2] = ["MATERIALIZED VIEW", "MATERIALIZED TABLE"];
+
+pub fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
+    let temporary = parser.take_words("TEMPORARY");
+    parser.refuse(&OTHER_OBJECTS, verb)?;
+    if temporary {
+        parser.refuse(&MATERIALIZED, "a TEMPORARY ")?;
+    }
+    if MATERIALIZED.iter().any(|kind| parser.take_words(kind)) {
+        return Ok((false, ObjectKind::MaterializedView));
+    }
+    if parser.take_words("VIEW") {
+        return Ok((temporary, ObjectKind::View));
+    }
+    parser.expect_words("TABLE")?;
+    Ok((temporary, ObjectKind::Table))
+}
+
+pub fn comment_on(parser: &mut Parser) -> Result<Comment> {
+    let (object, on) = if parser.take_words("COLUMN") {
+        let mut object = parser.parse_object_name(false)?;
+        match object.0.pop().as_ref().and_then(|last| last.as_ident()).filter(|_| !object.0.is_empty()) {
+            Some(column) => (object, Commented::Column(column.clone())),
+            None => parser.expected("a column's name after its table's", parser.peek_token())?,
+        }
+    } else {
+        let (_, kind) = object_kind(parser, "COMMENT ON ")?;
+        (parser.parse_object_name(false)?, Commented::Object(kind))
+    };
+    parser.expect_words("IS")?;
+    let text = if parser.take_words("NULL") { String::new() } else { parser.quoted_text()? };
+    Ok(Comment { object, on, text })
+}
 
 pub fn table(parser: &mut Parser) -> Result<TableDefinition> {
     let mut table = TableDefinition::default();

@@ -7,7 +7,7 @@ use super::ast::{LimitClause, Query};
 use super::dialect::FlinkDialect;
 use super::hints::Hints;
 use super::script::Script;
-use super::statement::{Comment, Commented, Create, Insert, Listing, ObjectKind, Select, Statement};
+use super::statement::{Create, Insert, Listing, ObjectKind, Select, Statement};
 use super::tokens::{MAX_NESTING, emit_changes, is_word, tokenize};
 use super::{ddl, materialized, place, postgres, setting};
 use crate::error::{Code, Error, Place, Result};
@@ -27,9 +27,6 @@ const NOT_BUILT: [&str; 12] = [
     "TRUNCATE",
     "INSERT OVERWRITE",
 ];
-const OTHER_OBJECTS: [&str; 7] =
-    ["DATABASE", "CATALOG", "FUNCTION", "SYSTEM FUNCTION", "OR ALTER", "MODEL", "OR REPLACE"];
-const MATERIALIZED: [&str; 2] = ["MATERIALIZED VIEW", "MATERIALIZED TABLE"];
 const OTHER_LISTINGS: [&str; 10] = [
     "CREATE",
     "DATABASES",
@@ -129,7 +126,7 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
         return Ok(statement);
     }
     if parser.take_words("COMMENT ON") {
-        return comment_on(parser).map(Statement::Comment);
+        return ddl::comment_on(parser).map(Statement::Comment);
     }
     if parser.take_words("ALTER TABLE") {
         return ddl::alter_table(parser);
@@ -148,7 +145,7 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
         }
         "END" => Statement::End,
         "DROP" => {
-            let (temporary, kind) = object_kind(parser, "DROP ")?;
+            let (temporary, kind) = ddl::object_kind(parser, "DROP ")?;
             let if_exists = parser.take_words("IF EXISTS");
             let name = parser.parse_object_name(false)?;
             parser.refuse(&["CASCADE"], "DROP ... ")?;
@@ -259,7 +256,7 @@ fn insert(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Result
 
 /// `text` gives the statement up to where the parser has come.
 fn create(parser: &mut Parser, hints: &mut Hints, text: impl FnOnce(&Parser) -> String) -> Result<Statement> {
-    let (temporary, kind) = object_kind(parser, "CREATE ")?;
+    let (temporary, kind) = ddl::object_kind(parser, "CREATE ")?;
     let if_not_exists = parser.take_words("IF NOT EXISTS");
     let name = parser.parse_object_name(false)?;
     Ok(match kind {
@@ -281,40 +278,8 @@ fn create(parser: &mut Parser, hints: &mut Hints, text: impl FnOnce(&Parser) -> 
     })
 }
 
-fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
-    let temporary = parser.take_words("TEMPORARY");
-    parser.refuse(&OTHER_OBJECTS, verb)?;
-    if temporary {
-        parser.refuse(&MATERIALIZED, "a TEMPORARY ")?;
-    }
-    if MATERIALIZED.iter().any(|kind| parser.take_words(kind)) {
-        return Ok((false, ObjectKind::MaterializedView));
-    }
-    if parser.take_words("VIEW") {
-        return Ok((temporary, ObjectKind::View));
-    }
-    parser.expect_words("TABLE")?;
-    Ok((temporary, ObjectKind::Table))
-}
-
-fn comment_on(parser: &mut Parser) -> Result<Comment> {
-    let (object, on) = if parser.take_words("COLUMN") {
-        let mut object = parser.parse_object_name(false)?;
-        match object.0.pop().as_ref().and_then(|last| last.as_ident()).filter(|_| !object.0.is_empty()) {
-            Some(column) => (object, Commented::Column(column.clone())),
-            None => parser.expected("a column's name after its table's", parser.peek_token())?,
-        }
-    } else {
-        let (_, kind) = object_kind(parser, "COMMENT ON ")?;
-        (parser.parse_object_name(false)?, Commented::Object(kind))
-    };
-    parser.expect_words("IS")?;
-    let text = if parser.take_words("NULL") { String::new() } else { parser.quoted_text()? };
-    Ok(Comment { object, on, text })
-}
-
 fn listing(parser: &mut Parser) -> Result<Listing> {
-    if MATERIALIZED.iter().any(|kind| parser.take_words(&format!("CREATE {kind}"))) {
+    if ddl::MATERIALIZED.iter().any(|kind| parser.take_words(&format!("CREATE {kind}"))) {
         return Ok(Listing::Definition(parser.parse_object_name(false)?));
     }
     parser.refuse(&OTHER_LISTINGS, "SHOW ")?;

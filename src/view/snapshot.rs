@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, BooleanArray, RecordBatch, UInt32Array, UInt64Array};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::compute::{concat_batches, filter, filter_record_batch};
+use arrow::datatypes::UInt64Type;
 use arrow::util::bit_util::{get_bit, unset_bit};
 
 use crate::change::{BATCH_ROWS, Changes};
@@ -46,7 +47,7 @@ impl Chunk {
         for chunk in run {
             let present = BooleanArray::from(chunk.present());
             batches.push(filter_record_batch(&chunk.rows, &present)?);
-            ids.extend(filter(&chunk.ids, &present)?.as_primitive::<arrow::datatypes::UInt64Type>().values());
+            ids.extend(filter(&chunk.ids, &present)?.as_primitive::<UInt64Type>().values());
         }
         Ok(Chunk::new(concat_batches(run[0].rows.schema_ref(), &batches)?, ids.into()))
     }
@@ -109,15 +110,13 @@ impl Snapshot {
         let mut places: Vec<_> = ids.filter_map(|id| self.locate(id)).collect();
         places.sort_unstable();
         places.dedup();
+        if let [(at, row)] = places[..] {
+            return Ok(vec![self.chunks[at].rows.project(columns)?.slice(row, 1)]);
+        }
+        // Slices would each count as a whole chunk against a query's memory.
         let of_chunk = |places: &[(usize, usize)]| {
-            let rows = self.chunks[places[0].0].rows.project(columns)?;
-            match places {
-                [(_, row)] => Ok(rows.slice(*row, 1)),
-                _ => {
-                    let wanted = UInt32Array::from_iter_values(places.iter().map(|(_, row)| *row as u32));
-                    Ok(Changes::inserts(rows).take(&wanted)?.rows)
-                }
-            }
+            let wanted = UInt32Array::from_iter_values(places.iter().map(|(_, row)| *row as u32));
+            Ok(Changes::inserts(self.chunks[places[0].0].rows.project(columns)?).take(&wanted)?.rows)
         };
         places.chunk_by(|a, b| a.0 == b.0).map(of_chunk).collect()
     }
