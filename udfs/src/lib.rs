@@ -10,6 +10,7 @@
 //! | Module | Job |
 //! | --- | --- |
 //! | `function`, `aggregate`, `over`, `unnest` | Built-in functions: a table of declarations for each family |
+//! | [`postgres`] | PostgreSQL's functions, coercions and text forms, which the binder uses in that [`Dialect`] |
 //! | [`mark`] | Calls that only a planner reads |
 //! | `operator` | Arithmetic, comparison, CASE, LIKE, and access to parts of a value |
 //! | `cast`, `literal` | CAST and TRY_CAST; literals from their text |
