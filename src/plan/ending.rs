@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::functions_aggregate::first_last::first_value_udaf;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Projection, build_join_schema};
 use datafusion::physical_plan::ExecutionPlan;
 
 use super::{Plan, Planner, bridge, correlation, nested, recursion};
@@ -35,9 +36,10 @@ impl Planner {
         let read = ReadContext::new(self.settings.parallelism, true);
         let context = Arc::new(EndingContext { read, writes_dead_letters, counters: Arc::default() });
         let mut config = self.config().with_extension(context.clone());
-        // The catalog is small, and tools count on its rows coming in the same order each time.
+        // The catalog is small, and tools count on the order of its rows without asking for one.
         if self.scope.is_in_use() {
             config = config.with_target_partitions(1);
+            config.options_mut().optimizer.join_reordering = false;
         }
         let mut runtime = RuntimeEnvBuilder::new();
         if let Some(limit) = self.settings.query_memory {
@@ -50,8 +52,27 @@ impl Planner {
             .with_aggregate_functions(vec![first_value_udaf()])
             .build();
         let logical = recursion::as_scans(correlation::decorrelate(logical.clone(), self.environment)?, &state)?;
-        Ok(Plan::Ending(Box::new(EndingPlan { logical: optimised(logical, &state)?, state, context })))
+        let logical = optimised(logical, &state)?;
+        let logical = if self.scope.is_in_use() { in_written_order(logical)? } else { logical };
+        Ok(Plan::Ending(Box::new(EndingPlan { logical, state, context })))
     }
+}
+
+/// Makes joins give their rows in the order of their left side. DataFusion's follow the right one.
+fn in_written_order(plan: LogicalPlan) -> DataFusionResult<LogicalPlan> {
+    let swap = |node| match node {
+        LogicalPlan::Join(join) if matches!(join.join_type, JoinType::Inner | JoinType::Left) => {
+            let columns = join.schema.columns();
+            let (join_type, on) = (join.join_type.swap(), join.on.into_iter().map(|(a, b)| (b, a)).collect());
+            let schema = Arc::new(build_join_schema(join.right.schema(), join.left.schema(), &join_type)?);
+            let swapped = Join { left: join.right, right: join.left, on, join_type, schema, ..join };
+            let columns = columns.into_iter().map(Expr::Column).collect();
+            let restored = Projection::try_new(columns, Arc::new(LogicalPlan::Join(swapped)))?;
+            Ok(Transformed::yes(LogicalPlan::Projection(restored)))
+        }
+        other => Ok(Transformed::no(other)),
+    };
+    Ok(plan.transform_up(swap)?.data)
 }
 
 pub fn optimised(plan: LogicalPlan, state: &SessionState) -> DataFusionResult<LogicalPlan> {

@@ -58,6 +58,13 @@ fn has_correlated(expr: &Expr) -> Result<bool> {
     })
 }
 
+/// The select list below `sort`, with the columns that only the subqueries among its keys read.
+fn with_outer_columns(input: &LogicalPlan, sort: &LogicalPlan) -> Result<LogicalPlan> {
+    let LogicalPlan::Projection(list) = input else { return Ok(input.clone()) };
+    let missing = references(sort, list.input.schema())?.into_iter().filter(|own| !list.schema.has_column(own));
+    build((*list.input).clone()).project(list.expr.iter().cloned().chain(missing.map(Expr::Column)))?.build()
+}
+
 /// Whether DataFusion makes a plain join of it: outer columns stand only in filters, and below an aggregate in equalities.
 fn is_simple(plan: &LogicalPlan, outer: &DFSchema, is_grouped: bool) -> Result<bool> {
     if references(plan, outer)?.is_empty() {
@@ -75,6 +82,7 @@ fn is_simple(plan: &LogicalPlan, outer: &DFSchema, is_grouped: bool) -> Result<b
                 || split_conjunction(&filter.predicate).iter().filter(|own| own.contains_outer()).all(is_equality)
         }
         LogicalPlan::Limit(_)
+        | LogicalPlan::Sort(_)
         | LogicalPlan::Window(_)
         | LogicalPlan::Union(_)
         | LogicalPlan::Unnest(_)
@@ -130,7 +138,8 @@ impl Pass {
                 let keys = sort.expr.iter().zip(names.clone()).map(|(key, name)| key.expr.clone().alias(name));
                 let order =
                     sort.expr.iter().zip(names).map(|(key, name)| key.with_expr(Expr::Column(Column::from_name(name))));
-                let keyed = build((*sort.input).clone()).project(columns(&node).into_iter().chain(keys))?;
+                let keyed =
+                    build(with_outer_columns(&sort.input, &node)?).project(columns(&node).into_iter().chain(keys))?;
                 return keyed
                     .sort_with_limit(order, sort.fetch)?
                     .project(columns(&node))?

@@ -10,12 +10,14 @@ use crate::error::{Code, Result};
 use crate::sql::ast::Ident;
 use crate::sql::matching;
 
+const SCHEMAS: [&str; 3] = ["public", "pg_catalog", "information_schema"];
+
 /// The spellings of a name's start that DataFusion is asked to read, each with how many parts it takes. Only
 /// DataFusion knows the columns of outer queries, and it matches them exactly.
 pub fn spellings(names: &[Ident], folds: bool) -> Vec<(Vec<Ident>, usize)> {
     let mut all = Vec::new();
     for range in [1..3, 0..2, 0..1] {
-        let is_table = range.start == 0 || names[0].value.eq_ignore_ascii_case("public");
+        let is_table = range.start == 0 || SCHEMAS.iter().any(|schema| names[0].value.eq_ignore_ascii_case(schema));
         let Some(written) = names.get(range.clone()).filter(|_| is_table) else { continue };
         let with_folded = |count| {
             written.iter().enumerate().map(|(at, name)| if at < count { folded(name) } else { name.clone() }).collect()

@@ -7,7 +7,7 @@ use rillway_udfs::Dialect;
 
 use super::calls::function_name;
 use crate::sql::ast::*;
-use crate::sql::parse_type;
+use crate::sql::{parse_type, resolve};
 
 /// PostgreSQL lets columns share a name, and DataFusion does not. What follows this in a name only tells them apart.
 const APART: char = '\0';
@@ -76,6 +76,27 @@ pub fn as_postgres(items: &mut [SelectItem], is_outermost: bool) {
         let is_plain = taken.insert(name.clone()) && !is_repeated && !(has_star && is_outermost);
         let alias = Ident::with_quote('"', if is_plain { name } else { format!("{name}{APART}{position}") });
         *item = SelectItem::ExprWithAlias { expr: replace(expr, Expr::value(Value::Null)), alias };
+    }
+}
+
+/// `ORDER BY id` means the select list's `t.id`, whatever other tables have that name. DataFusion would not tell them apart.
+pub fn qualify_order(query: &mut Query) {
+    let (Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }), SetExpr::Select(select)) =
+        (&mut query.order_by, &*query.body)
+    else {
+        return;
+    };
+    let items = select.projection.iter().filter_map(|item| match item {
+        SelectItem::UnnamedExpr(expr) => Some((own_name(expr)?.value.as_str(), expr)),
+        SelectItem::ExprWithAlias { expr, alias } => Some((alias.value.as_str(), expr)),
+        _ => None,
+    });
+    for key in keys {
+        if let Expr::Identifier(name) = &key.expr
+            && let Some(column @ Expr::CompoundIdentifier(_)) = resolve(name, items.clone())
+        {
+            key.expr = column.clone();
+        }
     }
 }
 

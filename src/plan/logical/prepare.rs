@@ -93,6 +93,10 @@ impl VisitorMut for Prepared {
                 .flat_map(|with| &mut with.cte_tables)
                 .for_each(|cte| names::fold_alias(&mut cte.alias));
         }
+        // On a stream the keys stay as they are written, since a job's state goes by their names.
+        if self.environment.now.is_some() {
+            names::qualify_order(query);
+        }
         flow(check_query(query))
     }
 

@@ -42,6 +42,12 @@ async fn it_shows_objects_columns_keys_and_comments() {
     ];
     assert_eq!(tool.rows(columns).await, expected);
 
+    // ADBC counts on the order that PostgreSQL happens to give, and SQLAlchemy names columns in three parts.
+    let unordered = "SELECT attname, (SELECT relname FROM pg_class WHERE oid = pg_catalog.pg_attribute.attrelid)
+        FROM pg_catalog.pg_attribute JOIN pg_type t ON atttypid = t.oid WHERE attrelid = 'stock'::regclass";
+    let expected = ["shop", "itemName", "price", "seen", "tags", "place"].map(|name| format!("{name}|stock"));
+    assert_eq!(tool.rows(unordered).await, expected);
+
     let keys = "SELECT conrelid::regclass, pg_get_constraintdef(oid), conkey FROM pg_constraint WHERE contype = 'p'";
     assert_eq!(tool.sorted(keys).await, ["counts|PRIMARY KEY (n)|{1}", "stock|PRIMARY KEY (\"itemName\", shop)|{2,1}"]);
     let key = "SELECT attname, (k).n FROM (SELECT indrelid, information_schema._pg_expandarray(indkey) AS k FROM pg_index) i
