@@ -45,3 +45,11 @@ pub mod sql;
 pub mod state;
 pub mod store;
 pub mod view;
+
+/// What it takes to write a function in Rust. `examples/custom_function.rs` shows how.
+pub mod udf {
+    pub use arrow;
+    pub use rillway_udfs::{Type, UserFunction};
+
+    pub use crate::catalog::register_function;
+}

@@ -1,6 +1,7 @@
-//! Tables and views, by name.
+//! Tables, views and functions, by name.
 
 mod comments;
+mod functions;
 mod stored;
 mod table;
 pub mod users;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use comments::AllComments;
 pub use comments::Comments;
+pub use functions::{function_entry, register_function, registered_function};
 use parking_lot::RwLock;
 use rillway_udfs::Type;
 pub use stored::StoredObject;
@@ -19,7 +21,7 @@ use users::Users;
 use crate::connector::Source;
 use crate::error::{Code, Error, Result};
 use crate::sql::ast::{Ident, ObjectName};
-use crate::sql::{self, ObjectKind, ViewDefinition};
+use crate::sql::{self, FunctionDefinition, ObjectKind, ViewDefinition};
 use crate::store::Store;
 use crate::view::{MaterializedView, Views};
 
@@ -33,6 +35,8 @@ pub enum Object {
     View(Arc<ViewDefinition>),
     Materialized(Arc<MaterializedView>),
     System(SystemTable),
+    /// Kept under the name that [`function_entry`] gives.
+    Function(Arc<FunctionDefinition>),
 }
 
 /// A table in `sys`, which shows the server's own state.
@@ -55,6 +59,7 @@ impl Object {
             Object::Table(_) | Object::System(_) => ObjectKind::Table,
             Object::View(_) => ObjectKind::View,
             Object::Materialized(_) => ObjectKind::MaterializedView,
+            Object::Function(_) => ObjectKind::Function,
         }
     }
 }
@@ -111,8 +116,13 @@ impl Catalog {
         self.system.iter().map(|(name, _)| *name)
     }
 
-    /// The objects that the session sees, by name.
+    /// The tables and views that the session sees, by name.
     pub fn list(&self) -> BTreeMap<String, Object> {
+        self.entries().into_iter().filter(|(_, object)| object.kind() != ObjectKind::Function).collect()
+    }
+
+    /// The same, with its functions.
+    pub fn entries(&self) -> BTreeMap<String, Object> {
         let mut objects = self.permanent.read().clone();
         objects.extend(self.temporary.read().clone());
         objects

@@ -1,4 +1,4 @@
-//! A table or a view as it is stored: as the SQL that made it, which every later release must read anyway.
+//! An object as it is stored: as the SQL that made it, which every later release must read anyway.
 
 use std::sync::Arc;
 
@@ -28,6 +28,7 @@ impl StoredObject {
         let (sql, options, job) = match object {
             Object::Table(table) => (table.text.clone(), table.options.clone(), None),
             Object::View(view) => (view.text.clone(), OptionMap::new(), None),
+            Object::Function(function) => (function.text.clone(), OptionMap::new(), None),
             Object::Materialized(view) => (String::new(), OptionMap::new(), Some(view.job.clone())),
             Object::System(_) => return None,
         };
@@ -44,7 +45,8 @@ impl StoredObject {
                 ..create.definition
             })?))),
             Some(Statement::CreateView(create)) => Ok(Object::View(Arc::new(create.definition))),
-            _ => Err(Code::Damaged.with(format!("what is stored of \"{}\" is neither a table nor a view", self.name))),
+            Some(Statement::CreateFunction(create)) => Ok(Object::Function(Arc::new(create.definition))),
+            _ => Err(Code::Damaged.with(format!("what is stored of \"{}\" is no table, view or function", self.name))),
         }
     }
 }

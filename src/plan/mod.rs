@@ -33,6 +33,7 @@ use datafusion::optimizer::Optimizer;
 use datafusion::prelude::SessionConfig;
 pub use ending::{EndingContext, EndingPlan};
 pub use insert::Target;
+pub use logical::is_built_in;
 use parking_lot::Mutex;
 use provider::Provider;
 use rillway_udfs::{Environment, Type};
@@ -96,7 +97,7 @@ pub struct Planner {
     pins: Arc<view::Pins>,
     /// Whether the plan's state outlives a restart.
     is_for_job: bool,
-    /// How many views the text being planned is inside.
+    /// How many views and functions the text being planned is inside.
     view_depth: usize,
     /// How many tables and views the statement has named so far.
     relations: Arc<AtomicUsize>,
@@ -127,10 +128,12 @@ impl Planner {
     }
 
     fn find(&self, name: &ObjectName) -> Result<Found> {
-        let found = self.catalog.get(name)?;
+        self.catalog.get(name).inspect(|found| self.note_use(found))
+    }
+
+    fn note_use(&self, found: &Found) {
         let stored = StoredObject::of(&found.name, found.is_temporary, &found.object);
         self.used.lock().insert(if stored.is_some() { found.name.clone() } else { String::new() }, stored);
-        Ok(found)
     }
 
     /// What a job must keep of the catalog.

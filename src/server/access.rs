@@ -38,6 +38,8 @@ pub fn check_statement(statement: &Statement) -> Result<()> {
             | Listing::SystemTables
             | Listing::Views
             | Listing::MaterializedViews
+            | Listing::Functions
+            | Listing::UserFunctions
             | Listing::Jobs
             | Listing::Settings
             | Listing::Setting(_),

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::Session;
-use crate::catalog::{Object, StoredObject, Table, local_name};
+use crate::catalog::{Object, StoredObject, Table, function_entry, local_name, registered_function};
 use crate::error::{Code, Error, Result};
 use crate::options::OptionMap;
+use crate::plan::is_built_in;
 use crate::runtime::{Job, Phase};
 use crate::sql::ast::ObjectName;
-use crate::sql::{self, Comment, Commented, Create, ObjectKind, OptionChange, TableDefinition};
+use crate::sql::{self, Comment, Commented, Create, FunctionDefinition, ObjectKind, OptionChange, TableDefinition};
 
 impl Session {
     pub(super) async fn create<T>(
@@ -30,6 +31,17 @@ impl Session {
             Err(error) if if_not_exists && error.code == Code::DuplicateTable => Ok(()),
             outcome => outcome,
         }
+    }
+
+    pub(super) async fn create_function(&mut self, create: Create<FunctionDefinition>) -> Result<()> {
+        let own = &create.definition.name;
+        if is_built_in(&own.to_uppercase()) || registered_function(own).is_some() {
+            return Err(Code::DuplicateFunction
+                .with(format!("the function {own} is built in"))
+                .hint("choose another name"));
+        }
+        let create = Create { name: function_entry(&create.name)?, ..create };
+        self.create(create, |_, function| Ok(Object::Function(Arc::new(function)))).await
     }
 
     pub(super) fn table(&self, definition: TableDefinition) -> Result<Object> {

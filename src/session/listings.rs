@@ -1,5 +1,7 @@
 //! `SHOW`, `DESCRIBE` and `EXPLAIN`.
 
+use rillway_udfs::function_names;
+
 use super::{Rows, Session, system};
 use crate::catalog::{Object, Table};
 use crate::error::{Code, Result};
@@ -29,6 +31,14 @@ impl Session {
             Listing::SystemTables => {
                 Rows::of_text(&["table name"], self.catalog.system_names().map(|name| vec![Some(name.to_owned())]))
             }
+            Listing::Functions | Listing::UserFunctions => {
+                let built_in =
+                    function_names().into_iter().filter(|_| *listing == Listing::Functions).map(String::from);
+                Rows::of_text(
+                    &["function name"],
+                    built_in.chain(self.catalog.function_names()).map(|name| vec![Some(name)]),
+                )
+            }
             Listing::Jobs => Rows::of_columns(system::show_jobs(&self.jobs)),
             Listing::Settings => Rows::of_text(
                 &["key", "value"],
@@ -53,7 +63,7 @@ impl Session {
             let declared = match &object {
                 Object::Table(table) => declaration(table, &table.columns[index]),
                 Object::Materialized(view) => [Some(true.to_string()), key_of(&view.key_names(), &name), None, None],
-                Object::View(_) | Object::System(_) => [Some(true.to_string()), None, None, None],
+                _ => [Some(true.to_string()), None, None, None],
             };
             [Some(name), Some(of.to_string())].into_iter().chain(declared).collect()
         });

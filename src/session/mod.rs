@@ -20,7 +20,7 @@ pub use notices::Notices;
 use rerun::Rerun;
 pub use rows::Rows;
 
-use crate::catalog::{Catalog, Object};
+use crate::catalog::{Catalog, Object, function_entry};
 use crate::error::{Code, Result};
 use crate::plan::{Columns, Plan, Planner, Repeats};
 use crate::runtime::{self, Jobs, blocking};
@@ -63,7 +63,7 @@ impl Engine {
 
     /// A session for `script`, which may have run before on this engine, and whose jobs have not been resumed.
     pub fn script_session(&self, script: &[Statement]) -> Session {
-        let rerun = Rerun::new(script, self.catalog.list().into_keys(), self.jobs.list());
+        let rerun = Rerun::new(script, self.catalog.entries().into_keys(), self.jobs.list());
         Session { rerun: Some(rerun), ..self.session(RuntimeMode::Streaming) }
     }
 }
@@ -119,11 +119,13 @@ impl Session {
             Statement::Drop { kind: ObjectKind::MaterializedView, name, if_exists, .. } => self
                 .unless_missing(if_exists, self.drop_materialized(&name).await)
                 .map(|()| "DROP MATERIALIZED VIEW")?,
+            Statement::CreateFunction(create) => self.create_function(create).await.map(|()| "CREATE FUNCTION")?,
             Statement::Comment(comment) => self.comment(comment).await.map(|()| "COMMENT")?,
             Statement::AlterTable { name, if_exists, change } => {
                 self.unless_missing(if_exists, self.alter(&name, change).await).map(|()| "ALTER TABLE")?
             }
             Statement::Drop { kind, name, temporary, if_exists } => {
+                let name = if kind == ObjectKind::Function { function_entry(&name)? } else { name };
                 self.unless_missing(if_exists, self.drop(kind, &name, temporary).await)?;
                 return Ok(Outcome::Done(format!("DROP {}", kind.noun().to_uppercase())));
             }

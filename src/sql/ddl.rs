@@ -14,8 +14,7 @@ use super::types::data_type;
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
 
-const OTHER_OBJECTS: [&str; 7] =
-    ["DATABASE", "CATALOG", "FUNCTION", "SYSTEM FUNCTION", "OR ALTER", "MODEL", "OR REPLACE"];
+const OTHER_OBJECTS: [&str; 5] = ["DATABASE", "CATALOG", "OR ALTER", "MODEL", "OR REPLACE"];
 pub const MATERIALIZED: [&str; 2] = ["MATERIALIZED VIEW", "MATERIALIZED TABLE"];
 
 pub fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
@@ -26,6 +25,9 @@ pub fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)
     }
     if MATERIALIZED.iter().any(|kind| parser.take_words(kind)) {
         return Ok((false, ObjectKind::MaterializedView));
+    }
+    if parser.take_words("FUNCTION") || temporary && parser.take_words("SYSTEM FUNCTION") {
+        return Ok((temporary, ObjectKind::Function));
     }
     if parser.take_words("VIEW") {
         return Ok((temporary, ObjectKind::View));
@@ -42,6 +44,7 @@ pub fn comment_on(parser: &mut Parser) -> Result<Comment> {
             None => parser.expected("a column's name after its table's", parser.peek_token())?,
         }
     } else {
+        parser.refuse(&["FUNCTION"], "COMMENT ON ")?;
         let (_, kind) = object_kind(parser, "COMMENT ON ")?;
         (parser.parse_object_name(false)?, Commented::Object(kind))
     };

@@ -1,6 +1,6 @@
 //! Teaches sqlparser Flink's names and expressions. What its tree has no node for becomes a function call.
 
-use datafusion::sql::sqlparser::dialect::Dialect;
+use datafusion::sql::sqlparser::dialect::{Dialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -9,9 +9,8 @@ use rillway_udfs::{Dialect as Reading, Type};
 use super::ast::{
     Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName, Value,
 };
-use super::operators;
-use super::tokens::is_word;
 use super::types::cast_type;
+use super::{clauses, json, operators};
 
 #[derive(Debug)]
 pub struct FlinkDialect;
@@ -66,7 +65,12 @@ impl Dialect for FlinkDialect {
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
-        let Token::Word(word) = &parser.peek_token_ref().token else { return None };
+        let word = match &parser.peek_token_ref().token {
+            Token::LParen => return clauses::has_unit_after(parser).then(|| clauses::difference(parser)),
+            Token::Word(word) if word.keyword == Keyword::CASE => return Some(clauses::case(parser)),
+            Token::Word(word) => word,
+            _ => return None,
+        };
         let next = &parser.peek_nth_token_ref(1).token;
         if word.quote_style.is_some() || !matches!(next, Token::LParen | Token::LBracket | Token::Word(_)) {
             return None;
@@ -77,8 +81,8 @@ impl Dialect for FlinkDialect {
             ("EXTRACT", Token::LParen) => extract,
             ("FLOOR" | "CEIL" | "CEILING", Token::LParen) => rounding,
             ("TIMESTAMPADD" | "TIMESTAMPDIFF", Token::LParen) => unit_first,
-            ("JSON_ARRAYAGG", Token::LParen) => json_array,
-            ("JSON_OBJECTAGG", Token::LParen) => json_object,
+            ("POSITION", Token::LParen) => position,
+            (name, Token::LParen) if let Some(read) = json::reader(name) => read,
             ("TABLE", Token::Word(_) | Token::LParen) => super::relation::table_argument,
             _ => return None,
         };
@@ -86,12 +90,17 @@ impl Dialect for FlinkDialect {
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        operators::next(parser).map(|operator| Ok(operator.precedence))
+        // A colon only ever ends an operand: in a slice, or after a key in JSON_OBJECT.
+        let ends = parser.peek_token_ref().token == Token::Colon;
+        ends.then_some(0).or_else(|| Some(operators::next(parser)?.precedence)).map(Ok)
     }
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Result<Expr, ParserError>> {
         if let Some(operator) = operators::next(parser) {
             return Some(operator.read(parser, left));
+        }
+        if let Some(between) = clauses::between(parser, left) {
+            return Some(between);
         }
         let span = parser.peek_token_ref().span;
         parser.consume_token(&Token::DoubleColon).then(|| cast_to(parser, Ident::with_span(span, "CAST"), left.clone()))
@@ -108,7 +117,7 @@ fn cast(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
 }
 
 /// `CAST(value, 'type')`. If PostgreSQL reads the name as another type, that name is a third argument.
-fn cast_to(parser: &mut Parser, name: Ident, value: Expr) -> Result<Expr, ParserError> {
+pub(super) fn cast_to(parser: &mut Parser, name: Ident, value: Expr) -> Result<Expr, ParserError> {
     let start = parser.index();
     let in_postgres = cast_type(parser, Reading::Postgres)?;
     while parser.index() > start {
@@ -141,6 +150,22 @@ fn extract(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
     })
 }
 
+/// `POSITION(a IN b)` keeps sqlparser's node, since stored jobs are known by how it prints. With `FROM` it is a call.
+fn position(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
+    parser.expect_token(&Token::LParen)?;
+    let needle = parser.parse_subexpr(FlinkDialect.prec_value(Precedence::Between))?;
+    let call = if parser.parse_keyword(Keyword::IN) {
+        match (parser.parse_expr()?, parser.parse_keyword(Keyword::FROM)) {
+            (text, true) => function_call(name, vec![needle, text, parser.parse_expr()?]),
+            (text, false) => Expr::Position { expr: Box::new(needle), r#in: Box::new(text) },
+        }
+    } else {
+        parser.expect_token(&Token::Comma)?;
+        function_call(name, [vec![needle], parser.parse_comma_separated(Parser::parse_expr)?].concat())
+    };
+    parser.expect_token(&Token::RParen).map(|_| call)
+}
+
 /// `FLOOR(value[, 'unit'])`
 fn rounding(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
     call_with(parser, name, |parser| {
@@ -169,35 +194,11 @@ fn unit(parser: &mut Parser) -> Result<Expr, ParserError> {
     }
 }
 
-/// `JSON_ARRAYAGG(value, keeps_nulls)`
-fn json_array(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
-    call_with(parser, name, |parser| Ok(vec![parser.parse_expr()?, keeps_nulls(parser, false)]))
-}
-
-/// `JSON_OBJECTAGG(key, value, keeps_nulls)`
-fn json_object(parser: &mut Parser, name: Ident) -> Result<Expr, ParserError> {
-    call_with(parser, name, |parser| {
-        // KEY may be left out, and may also be the name of a column.
-        let [_, second, third] = parser.peek_tokens();
-        if !is_word(&second, "VALUE") || is_word(&third, "VALUE") {
-            let _ = parser.parse_keyword(Keyword::KEY);
-        }
-        let key = parser.parse_expr()?;
-        parser.expect_keyword_is(Keyword::VALUE)?;
-        Ok(vec![key, parser.parse_expr()?, keeps_nulls(parser, true)])
-    })
-}
-
-fn keeps_nulls(parser: &mut Parser, by_default: bool) -> Expr {
-    let mut says = |first| parser.parse_keywords(&[first, Keyword::ON, Keyword::NULL]);
-    Expr::value(Value::Boolean(says(Keyword::NULL) || (!says(Keyword::ABSENT) && by_default)))
-}
-
 /// The call whose arguments `read` finds between brackets.
-fn call_with(
+pub(super) fn call_with(
     parser: &mut Parser,
     name: Ident,
-    read: fn(&mut Parser) -> Result<Vec<Expr>, ParserError>,
+    read: impl FnOnce(&mut Parser) -> Result<Vec<Expr>, ParserError>,
 ) -> Result<Expr, ParserError> {
     parser.expect_token(&Token::LParen)?;
     let args = read(parser)?;

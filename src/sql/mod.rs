@@ -2,10 +2,13 @@
 //!
 //! sqlparser reads queries and expressions. Statements, types and hints are Flink's own, and are read here.
 
+mod clauses;
 mod ddl;
 mod dialect;
 mod digest;
+mod function;
 mod hints;
+mod json;
 mod materialized;
 mod operators;
 mod parameter;

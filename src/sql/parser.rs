@@ -9,7 +9,7 @@ use super::hints::Hints;
 use super::script::Script;
 use super::statement::{Create, Insert, Listing, ObjectKind, Select, Statement};
 use super::tokens::{MAX_NESTING, emit_changes, is_word, tokenize};
-use super::{ddl, materialized, place, postgres, setting};
+use super::{ddl, function, materialized, place, postgres, setting};
 use crate::error::{Code, Error, Place, Result};
 
 /// Flink's other statements.
@@ -27,18 +27,8 @@ const NOT_BUILT: [&str; 12] = [
     "TRUNCATE",
     "INSERT OVERWRITE",
 ];
-const OTHER_LISTINGS: [&str; 10] = [
-    "CREATE",
-    "DATABASES",
-    "CATALOGS",
-    "CURRENT",
-    "COLUMNS",
-    "FUNCTIONS",
-    "USER FUNCTIONS",
-    "MODULES",
-    "JARS",
-    "PARTITIONS",
-];
+const OTHER_LISTINGS: [&str; 8] =
+    ["CREATE", "DATABASES", "CATALOGS", "CURRENT", "COLUMNS", "MODULES", "JARS", "PARTITIONS"];
 
 /// Reads a script of statements that semicolons separate.
 pub fn parse(text: &str) -> Result<Vec<Statement>> {
@@ -270,6 +260,12 @@ fn create(parser: &mut Parser, hints: &mut Hints, text: impl FnOnce(&Parser) -> 
             definition.view.text = text(parser);
             Statement::CreateMaterializedView(Create { name, temporary, if_not_exists, definition })
         }
+        ObjectKind::Function => {
+            let local = name.0.last().and_then(|part| part.as_ident()).map_or("", |local| &local.value);
+            let mut definition = function::definition(parser, local)?;
+            definition.text = text(parser);
+            Statement::CreateFunction(Create { name, temporary, if_not_exists, definition })
+        }
         ObjectKind::View => {
             let mut definition = ddl::view(parser, hints)?;
             definition.text = text(parser);
@@ -291,6 +287,8 @@ fn listing(parser: &mut Parser) -> Result<Listing> {
         ("VIEWS", Listing::Views),
         ("MATERIALIZED VIEWS", Listing::MaterializedViews),
         ("MATERIALIZED TABLES", Listing::MaterializedViews),
+        ("FUNCTIONS", Listing::Functions),
+        ("USER FUNCTIONS", Listing::UserFunctions),
         ("JOBS", Listing::Jobs),
         ("ALL", Listing::Settings),
     ];

@@ -20,6 +20,7 @@ pub enum Statement {
     CreateTable(Create<TableDefinition>),
     CreateView(Create<ViewDefinition>),
     CreateMaterializedView(Create<MaterializedDefinition>),
+    CreateFunction(Create<FunctionDefinition>),
     Drop {
         kind: ObjectKind,
         name: ObjectName,
@@ -93,6 +94,7 @@ pub enum ObjectKind {
     Table,
     View,
     MaterializedView,
+    Function,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -103,6 +105,8 @@ pub enum Listing {
     MaterializedViews,
     /// The statement that made a materialized view.
     Definition(ObjectName),
+    Functions,
+    UserFunctions,
     Jobs,
     Settings,
     Setting(String),
@@ -172,12 +176,24 @@ pub struct MaterializedDefinition {
     pub primary_key: Vec<Ident>,
 }
 
+#[derive(Debug, Clone)]
+pub struct FunctionDefinition {
+    /// The whole statement, as the user wrote it.
+    pub text: String,
+    /// In lower case.
+    pub name: String,
+    pub parameters: Vec<(Ident, Type)>,
+    pub result: Type,
+    pub body: Box<Expr>,
+}
+
 impl ObjectKind {
     pub fn noun(self) -> &'static str {
         match self {
             ObjectKind::Table => "table",
             ObjectKind::View => "view",
             ObjectKind::MaterializedView => "materialized view",
+            ObjectKind::Function => "function",
         }
     }
 }

@@ -38,7 +38,7 @@ impl Type {
     }
 
     pub(crate) fn is_nested(&self) -> bool {
-        matches!(self, Array(_) | Map(..) | Row(_))
+        matches!(self, Array(_) | Map(..) | Row(_) | Structured(..))
     }
 
     /// The precision and scale of an exact number.
@@ -126,7 +126,9 @@ fn parts_agree(from: &Type, to: &Type, agree: fn(&Type, &Type) -> bool) -> bool 
     match (from, to) {
         (Array(from), Array(to)) => agree(from, to),
         (Map(from_key, from), Map(to_key, to)) => agree(from_key, to_key) && agree(from, to),
-        (Row(from), Row(to)) => from.len() == to.len() && from.iter().zip(to).all(|(from, to)| agree(&from.1, &to.1)),
+        (Row(from) | Structured(_, from), Row(to)) => {
+            from.len() == to.len() && from.iter().zip(to).all(|(from, to)| agree(&from.1, &to.1))
+        }
         _ => false,
     }
 }

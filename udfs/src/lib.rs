@@ -11,6 +11,7 @@
 //! | --- | --- |
 //! | `function`, `aggregate`, `over`, `unnest` | Built-in functions: a table of declarations for each family |
 //! | [`postgres`] | PostgreSQL's functions, coercions and text forms, which the binder uses in that [`Dialect`] |
+//! | `user` | Functions that users define |
 //! | [`mark`] | Calls that only a planner reads |
 //! | `operator` | Arithmetic, comparison, CASE, LIKE, and access to parts of a value |
 //! | `cast`, `literal` | CAST and TRY_CAST; literals from their text |
@@ -47,15 +48,17 @@ mod tests;
 pub mod text;
 pub mod types;
 mod unnest;
+mod user;
 mod value;
 
 pub use aggregate::{Call as AggregateCall, is_aggregate};
 pub use binder::{Binder, Dialect, Environment};
 pub use coercion::is_assignable;
 pub use error::{Fault, FaultKind};
-pub use function::{check_is_built, function_names};
+pub use function::{check_is_built, function_names, is_flink_name};
 pub use literal::{interval_literal, number_literal, typed_literal};
 pub use mark::{to_instant, to_wall_clock};
 pub use operator::as_field_access;
 pub use over::{Over, needs_over};
 pub use types::Type;
+pub use user::UserFunction;

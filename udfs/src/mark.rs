@@ -17,6 +17,8 @@ pub const ROWTIME: &str = "ROWTIME";
 pub const PROCTIME: &str = "PROCTIME";
 /// Its argument is no time attribute any more.
 pub const PLAIN_TIME: &str = "PLAIN_TIME";
+/// Its arguments are the values after one WHEN of a CASE.
+pub const ANY_OF: &str = "ANY OF";
 
 const MILLIS: Type = Type::Timestamp(3);
 

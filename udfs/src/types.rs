@@ -18,6 +18,8 @@ const SIZE: &str = "flink.size";
 /// Field metadata that marks CHAR and BINARY.
 const FIXED: &str = "flink.fixed";
 
+/// Field metadata that names the class of a STRUCTURED type.
+const CLASS: &str = "flink.class";
 /// Field metadata that names a type which only PostgreSQL has.
 const POSTGRES: &str = "postgres.type";
 
@@ -52,6 +54,8 @@ pub enum Type {
     Array(Box<Type>),
     Map(Box<Type>, Box<Type>),
     Row(Vec<(String, Type)>),
+    /// A row that names a Java class. Only OBJECT_OF makes one.
+    Structured(String, Vec<(String, Type)>),
     Postgres(Special),
 }
 
@@ -87,6 +91,11 @@ impl Type {
         Type::Map(Box::new(key), Box::new(value))
     }
 
+    /// Those of a ROW or a STRUCTURED type.
+    pub fn fields(&self) -> Option<&[(String, Type)]> {
+        if let Type::Row(fields) | Type::Structured(_, fields) = self { Some(fields) } else { None }
+    }
+
     pub fn data_type(&self) -> DataType {
         match self {
             Type::Null => DataType::Null,
@@ -108,7 +117,9 @@ impl Type {
             Type::IntervalMillis => DataType::Duration(TimeUnit::Millisecond),
             Type::Array(element) => DataType::List(Arc::new(element.field("item"))),
             Type::Map(key, value) => map::data_type(key.field("key"), value.field("value")),
-            Type::Row(fields) => DataType::Struct(fields.iter().map(|(name, of)| of.field(name)).collect()),
+            Type::Row(fields) | Type::Structured(_, fields) => {
+                DataType::Struct(fields.iter().map(|(name, of)| of.field(name)).collect())
+            }
             Type::Postgres(special) => special.data_type(),
         }
     }
@@ -125,6 +136,9 @@ impl Type {
         let mut metadata: HashMap<_, _> = size.map(|size| (SIZE.to_owned(), size.to_string())).into_iter().collect();
         if matches!(self, Type::Char(_) | Type::Binary(_)) {
             metadata.insert(FIXED.to_owned(), String::new());
+        }
+        if let Type::Structured(class, _) = self {
+            metadata.insert(CLASS.to_owned(), class.clone());
         }
         if matches!(self, Type::Postgres(special) if special.plain().is_some()) {
             metadata.insert(POSTGRES.to_owned(), self.postgres_short_name().to_owned());
@@ -169,12 +183,14 @@ impl Type {
                 Some(entry) => Type::map(Type::of(&entry[0])?, Type::of(&entry[1])?),
                 None => Type::array(Type::of(element)?),
             },
-            DataType::Struct(fields) => Type::Row(
-                fields
-                    .iter()
-                    .map(|field| Ok((field.name().clone(), Type::of(field)?)))
-                    .collect::<Result<_, Fault>>()?,
-            ),
+            DataType::Struct(fields) => {
+                let fields = fields.iter().map(|field| Ok((field.name().clone(), Type::of(field)?)));
+                let fields = fields.collect::<Result<_, Fault>>()?;
+                match field.metadata().get(CLASS) {
+                    Some(class) => Type::Structured(class.clone(), fields),
+                    None => Type::Row(fields),
+                }
+            }
             _ => return Err(unknown()),
         })
     }
@@ -208,8 +224,11 @@ impl fmt::Display for Type {
             Type::Postgres(special) => special.fmt(f),
             Type::Array(element) => write!(f, "ARRAY<{element}>"),
             Type::Map(key, value) => write!(f, "MAP<{key}, {value}>"),
-            Type::Row(fields) => {
-                write!(f, "ROW<")?;
+            Type::Row(fields) | Type::Structured(_, fields) => {
+                match self {
+                    Type::Structured(class, _) => write!(f, "STRUCTURED<'{}', ", class.replace('\'', "''"))?,
+                    _ => write!(f, "ROW<")?,
+                }
                 for (index, (name, of)) in fields.iter().enumerate() {
                     write!(f, "{}`{}` {of}", if index == 0 { "" } else { ", " }, name.replace('`', "``"))?;
                 }

@@ -17,7 +17,7 @@ impl Binder<'_> {
     pub fn elements(&self, collection: Expr, with_ordinality: bool) -> Result<Expr> {
         let mut fields = match self.type_of(&collection)? {
             Type::Array(element) => match *element {
-                Type::Row(fields) => fields,
+                Type::Row(fields) | Type::Structured(_, fields) => fields,
                 other => vec![("EXPR$0".to_owned(), other)],
             },
             Type::Map(key, value) => vec![("KEY".to_owned(), *key), ("VALUE".to_owned(), *value)],

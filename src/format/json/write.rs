@@ -131,7 +131,9 @@ fn values<'a>(of: &Type, array: &'a ArrayRef, options: &'a JsonOptions) -> Write
             })
         }
         Type::Map(_, ref value) => maps(value, Entries::of(array), options),
-        Type::Row(ref fields) => objects(fields, array.as_struct().columns(), options),
+        Type::Row(ref fields) | Type::Structured(_, ref fields) => {
+            objects(fields, array.as_struct().columns(), options)
+        }
     }
 }
 

@@ -7,8 +7,9 @@ use datafusion::common::{Column, DFSchema, TableReference, internal_err};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawScalarExpr};
 use datafusion::logical_expr::{Expr, ScalarUDF, Volatility, create_udf, lit};
+use rillway_udfs::mark::ANY_OF;
 use rillway_udfs::postgres::set_columns;
-use rillway_udfs::{AggregateCall, Binder, Type, function_names, number_literal};
+use rillway_udfs::{AggregateCall, Binder, Type, function_names, is_flink_name, number_literal};
 
 use super::over::sort_key;
 use super::postgres_syntax::is_session_value;
@@ -84,13 +85,13 @@ impl Bind {
             Step::Cast { to, lenient: true } => binder.try_cast(last(&mut args)?, to)?,
             Step::Column { names, prefers_input } => match column::resolve(names, args, *prefers_input, binder) {
                 Ok((column, used)) => names[used..].iter().try_fold(column, |row, name| field(binder, row, name))?,
-                Err(_)
-                    if let [name] = &names[..]
-                        && is_session_value(name) =>
-                {
-                    self.call(&name.value.to_uppercase(), Vec::new(), binder)?
-                }
-                Err(error) => return Err(error),
+                Err(error) => match &names[..] {
+                    [name] if is_keyword(name, "UNKNOWN") => binder.cast(Expr::default(), &Type::Boolean)?,
+                    [name] if is_session_value(name) || is_keyword(name, "PI") => {
+                        self.call(&name.value.to_uppercase(), Vec::new(), binder)?
+                    }
+                    _ => return Err(error),
+                },
             },
             Step::Parameter(number) => self.planner.parameter(*number, binder)?,
             Step::Rows => set_functions::array_in_from(last(&mut args)?, binder)?,
@@ -112,7 +113,15 @@ impl Bind {
         if let Some(call) = time::call(name, &args, binder)? {
             return Ok(call);
         }
-        if let Some(call) = self.planner.catalog_function(name, &args, binder)? {
+        if name == ANY_OF {
+            return Ok(binder.placeholder(name, args, Type::Null));
+        }
+        if let Some(function) = self.planner.user_function(name, binder)? {
+            return Ok(binder.call_user(&function, args)?);
+        }
+        if (binder.is_postgres() || !is_flink_name(name))
+            && let Some(call) = self.planner.catalog_function(name, &args, binder)?
+        {
             return Ok(call);
         }
         if set_columns(name).is_some() {
@@ -121,7 +130,11 @@ impl Bind {
         let args = args.into_iter().map(|arg| self.planner.with_name_for(name, arg, binder)).collect::<Result<_>>()?;
         binder.call(name, args).map_err(|error| match Error::from(error) {
             unknown if unknown.code == Code::UndefinedFunction && unknown.hint.is_none() => {
-                unknown.suggest(name, function_names())
+                let own = self.planner.catalog.function_names();
+                unknown.suggest(
+                    name,
+                    own.iter().map(String::as_str).chain(function_names().into_iter().map(|name| name as &str)),
+                )
             }
             other => other,
         })
@@ -135,6 +148,10 @@ impl Bind {
     }
 }
 
+fn is_keyword(name: &Ident, word: &str) -> bool {
+    name.quote_style.is_none() && name.value.eq_ignore_ascii_case(word)
+}
+
 /// PostgreSQL takes `1e6` for exact. A number too far from 1 for a DECIMAL stays a DOUBLE.
 fn has_small_exponent(number: &str) -> bool {
     number.split_once(['e', 'E']).is_some_and(|(digits, exponent)| {
@@ -143,11 +160,8 @@ fn has_small_exponent(number: &str) -> bool {
 }
 
 fn field(binder: &Binder, row: Expr, name: &Ident) -> Result<Expr> {
-    let fields = match binder.type_of(&row)? {
-        Type::Row(fields) => fields,
-        _ => Vec::new(),
-    };
-    let names = || fields.iter().map(|(name, _)| name.as_str());
+    let of = binder.type_of(&row)?;
+    let names = || of.fields().unwrap_or_default().iter().map(|(name, _)| name.as_str());
     let exact = sql::resolve(name, names().map(|name| (name, name))).unwrap_or(&name.value);
     binder.field(row, exact).map_err(|error| Error::from(error).suggest(exact, names()).at(sql::place(name.span.start)))
 }

@@ -7,6 +7,7 @@ mod arrival;
 mod bind;
 pub mod calls;
 mod column;
+mod function;
 mod joins;
 pub mod names;
 pub mod object;
@@ -33,6 +34,7 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, RelationPlanner};
 use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF};
 use datafusion::sql::planner::{NullOrdering, ParserOptions, PlannerContext, SqlToRel};
+pub use function::is_built_in;
 use prepare::prepare;
 use rillway_udfs::{Binder, Dialect};
 

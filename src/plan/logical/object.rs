@@ -43,7 +43,7 @@ impl Outline {
                 rows: view.count(),
                 ..Outline::default()
             },
-            Object::System(_) => Outline::default(),
+            Object::System(_) | Object::Function(_) => Outline::default(),
         }
     }
 }
@@ -64,6 +64,7 @@ impl Planner {
             Object::View(view) => no_hints().and_then(|()| self.view(view)),
             Object::Materialized(view) => no_hints().and_then(|()| self.view_scan(view)),
             Object::System(table) => no_hints().and_then(|()| super::table::system(&name, table)),
+            Object::Function(_) => Err(Code::WrongObjectType.with(format!("{name} is a function"))),
         };
         let in_definition = |error: Error| match error.detail {
             Some(_) => error.without_place(),
@@ -102,6 +103,7 @@ impl Planner {
             Object::View(view) => columns(&self.view(view)?),
             Object::Materialized(view) => columns(&self.view_scan(view)?),
             Object::System(table) => Ok(table.columns.clone()),
+            Object::Function(function) => self.function(function).map(|_| Vec::new()),
         }
     }
 }

@@ -24,7 +24,7 @@ fn text(text: impl ToString) -> Expr {
     Expr::value(Value::SingleQuotedString(text.to_string()))
 }
 
-fn not_if(negated: bool, condition: Expr) -> Expr {
+pub fn not_if(negated: bool, condition: Expr) -> Expr {
     if negated { Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(condition) } } else { condition }
 }
 
@@ -44,6 +44,10 @@ pub fn respell(expr: Expr) -> Result<Expr> {
                 _ => Expr::ILike { negated, any, expr: left, pattern: right, escape_char },
             }
         }
+        Expr::BinaryOp { left, op: Overlaps, right } => match (*left, *right) {
+            (Expr::Tuple(first), Expr::Tuple(second)) if first.len() == 2 => call("OVERLAPS", [first, second].concat()),
+            (left, right) => call("OVERLAPS", vec![left, right]),
+        },
         Expr::BinaryOp { left, op, right } if !is_standard(&op) => call(&op.to_string(), vec![*left, *right]),
         Expr::AnyOp { left, compare_op, right, .. } if !matches!(*right, Expr::Subquery(_)) => {
             call("ANY", vec![text(compare_op), *left, *right])
@@ -77,9 +81,6 @@ pub fn respell_in_dialect(expr: Expr) -> Expr {
             let pattern =
                 call("SIMILAR_TO_ESCAPE", [*pattern].into_iter().chain(escape_char.map(|escape| *escape)).collect());
             not_if(negated, call("~", vec![*expr, pattern]))
-        }
-        Expr::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
-            call("OVERLAY", [expr, overlay_what, overlay_from].into_iter().chain(overlay_for).map(|arg| *arg).collect())
         }
         Expr::Substring { expr, substring_from: None, substring_for: Some(length), .. } => {
             call("SUBSTRING", vec![*expr, Expr::value(Value::Number("1".to_owned(), false)), *length])

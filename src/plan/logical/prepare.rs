@@ -8,6 +8,7 @@ use rillway_udfs::{Dialect, Environment, Type, check_is_built, interval_literal,
 
 use super::calls::{self, function_name};
 use super::over::{self, Layout};
+use super::postgres_syntax::not_if;
 use super::{column, joins, names, postgres_syntax, row_in, set_functions, sets, windows};
 use crate::error::{Code, Error, Place, Result};
 use crate::sql::ast::*;
@@ -348,6 +349,19 @@ impl Prepared {
             }
             Expr::Tuple(fields) => self.mark(call("ROW"), near, fields),
             Expr::Position { expr, r#in } => self.mark(call("POSITION"), near, vec![*expr, *r#in]),
+            Expr::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
+                let args = [expr, overlay_what, overlay_from].into_iter().chain(overlay_for);
+                self.mark(call("OVERLAY"), near, args.map(|arg| *arg).collect())
+            }
+            Expr::SimilarTo { negated, expr, pattern, escape_char } => {
+                let args = [expr, pattern].into_iter().chain(escape_char);
+                let test = self.mark(call("SIMILAR TO"), near, args.map(|arg| *arg).collect());
+                not_if(negated, test)
+            }
+            Expr::IsJson { expr, kind, unique_keys: None, negated } => {
+                let kind = Value::SingleQuotedString(kind.map(|kind| kind.to_string()).unwrap_or_default());
+                not_if(negated, self.mark(call("IS JSON"), near, vec![*expr, Expr::value(kind)]))
+            }
             Expr::Substring { expr, substring_from, substring_for, .. } => {
                 if substring_from.is_none() {
                     return Err(Code::Syntax.with("SUBSTRING needs a position to start from").at(near));
@@ -389,7 +403,7 @@ impl Prepared {
             | Expr::GroupingSets(_)
             | Expr::Cube(_)
             | Expr::Rollup(_)) => relational,
-            other => return Err(Error::unsupported(syntax_name(&other)).at(near)),
+            _ => return Err(Error::unsupported("this kind of expression").at(near)),
         })
     }
 
@@ -407,18 +421,6 @@ impl Prepared {
 fn is_marker(expr: &Expr) -> bool {
     let Expr::Function(function) = expr else { return false };
     is_internal(&function.name, MARKER_NAME)
-}
-
-fn syntax_name(expr: &Expr) -> &'static str {
-    match expr {
-        Expr::Extract { .. } => "EXTRACT",
-        Expr::Ceil { .. } => "CEIL",
-        Expr::Floor { .. } => "FLOOR",
-        Expr::Overlay { .. } => "OVERLAY",
-        Expr::SimilarTo { .. } => "SIMILAR TO",
-        Expr::IsJson { .. } => "IS JSON",
-        _ => "this kind of expression",
-    }
 }
 
 fn check_query(query: &mut Query) -> Result<()> {

@@ -121,9 +121,10 @@ impl Planner {
         }
     }
 
-    fn count_relations(&self, more: usize) -> Result<()> {
+    pub(super) fn count_relations(&self, more: usize) -> Result<()> {
         if self.relations.fetch_add(more, Relaxed) + more > MAX_RELATIONS {
-            return Err(Code::LimitExceeded.with(format!("the query reads more than {MAX_RELATIONS} tables and views")));
+            return Err(Code::LimitExceeded
+                .with(format!("the query uses more than {MAX_RELATIONS} tables, views and functions")));
         }
         Ok(())
     }

@@ -144,7 +144,7 @@ impl Planner {
         Ok(LogicalPlanBuilder::from(input).project(exprs)?.build()?)
     }
 
-    fn row_expression(&self, expr: &sql::ast::Expr, schema: &DFSchema) -> Result<Expr> {
+    pub(super) fn row_expression(&self, expr: &sql::ast::Expr, schema: &DFSchema) -> Result<Expr> {
         let bound = self.expression(expr, schema)?;
         let reads_other_rows = |part: &Expr| {
             Ok(matches!(
@@ -157,7 +157,7 @@ impl Planner {
             ))
         };
         match bound.exists(reads_other_rows)? {
-            true => Err(Code::InvalidDefinition.with("a table's definition cannot hold an aggregate or a subquery")),
+            true => Err(Code::InvalidDefinition.with("a definition cannot hold an aggregate or a subquery")),
             false => Ok(bound),
         }
     }

@@ -42,6 +42,21 @@ pub fn group_window_part(name: &str) -> Option<(&'static str, usize)> {
     Some((window, PARTS.iter().position(|part| name[window.len()..].replace("PROC", "ROW") == *part)?))
 }
 
+pub fn is_function(name: &str) -> bool {
+    let names = [
+        "PROCTIME",
+        "SOURCE_WATERMARK",
+        "CURRENT_WATERMARK",
+        "FIRST",
+        "LAST",
+        "MATCH_ROWTIME",
+        "MATCH_PROCTIME",
+        "PREV",
+        "NEXT",
+    ];
+    names.contains(&name) || GROUP_WINDOWS.contains(&name) || group_window_part(name).is_some()
+}
+
 /// `None` if `name` is none of these functions.
 pub fn call(name: &str, args: &[Expr], binder: &Binder) -> Result<Option<Expr>> {
     let (ends, kept) =

@@ -118,9 +118,9 @@ impl Relation {
         };
         let (columns, comment) = (columns.map(attribute).collect(), over(said.own, comment));
         let kind = match object.kind() {
-            ObjectKind::Table => 'r',
             ObjectKind::View => 'v',
             ObjectKind::MaterializedView => 'm',
+            _ => 'r',
         };
         let definition = statement.map(|statement| format!(" {};", query_text(&statement)));
         Relation { oid, schema: Schema::Public, name, kind, columns, comment, key, definition, rows }

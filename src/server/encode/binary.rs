@@ -59,7 +59,7 @@ pub fn binary<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
             binary(array, &plain, zone)
         }
         Type::Array(element) if !of.is_jsonb() => list(array, element, 1, zone),
-        Type::Array(_) | Type::Map(..) | Type::Row(_) | Type::Postgres(_) => {
+        Type::Array(_) | Type::Map(..) | Type::Row(_) | Type::Structured(..) | Type::Postgres(_) => {
             let json = text(array, of, zone);
             Box::new(move |row, out| {
                 out.push(JSONB_VERSION);

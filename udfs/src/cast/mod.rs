@@ -13,7 +13,7 @@ use arrow::array::{Array, ArrayRef, StringArray, new_null_array};
 use chrono_tz::Tz;
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
-pub(crate) use string::{describe, write_lossy};
+pub(crate) use string::{Writer, describe, write_lossy, writer};
 
 use crate::binder::{Binder, Environment};
 use crate::coercion::is_castable;
@@ -66,6 +66,12 @@ impl Binder<'_> {
 pub fn from_postgres_text(texts: StringArray, to: &Type) -> Result<ArrayRef> {
     let (texts, from): (ArrayRef, _) = (Arc::new(texts), &Type::STRING);
     Cast { value: Operand::column(&texts), from, to, zone: Tz::UTC, now: None, is_try: false, is_postgres: true }.run()
+}
+
+/// `TRY_CAST` of a column of text.
+pub(crate) fn try_from_text(texts: &ArrayRef, to: &Type, zone: Tz) -> Result<ArrayRef> {
+    Cast { value: Operand::column(texts), from: &Type::STRING, to, zone, now: None, is_try: true, is_postgres: false }
+        .run()
 }
 
 fn refusal(from: &Type, to: &Type) -> Fault {

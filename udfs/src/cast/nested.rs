@@ -34,7 +34,7 @@ pub(super) fn cast(cast: &Cast) -> Result<ArrayRef> {
                 nested::map_of_distinct(&data_type, &visible.offsets, &keys, &values, parts.nulls)
             }
         }
-        (Type::Row(from), Type::Row(to)) => {
+        (Type::Row(from) | Type::Structured(_, from), Type::Row(to)) => {
             let fields = array.as_struct().columns().iter().zip(from.iter().zip(to)).map(|(field, (from, to))| {
                 parts.cast(&nested::with_nulls(field, array.nulls())?, &from.1, &to.1, |row| row..row + 1)
             });

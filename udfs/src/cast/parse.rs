@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::text::{
-    NANOS_PER_DAY, NANOS_PER_SECOND, NumberError, POWERS_OF_TEN, days_from_civil, split_digits, split_sign,
+    NANOS_PER_DAY, NANOS_PER_SECOND, NumberError, POWERS_OF_TEN, days_from_civil, split_digits, split_sign, trim,
 };
 use crate::value::Moment;
 
@@ -61,6 +61,21 @@ pub(crate) fn timestamp(text: &[u8]) -> Option<Moment> {
         (NANOS_PER_DAY, []) => Some(Moment { days: days + 1, nanos: 0 }),
         _ => None,
     }
+}
+
+/// Nearly the same form, as JDBC reads it: with spaces around it, and with fields that roll over.
+pub(crate) fn lenient_timestamp(text: &[u8]) -> Option<Moment> {
+    let mut text = Scanner(trim(text));
+    let (year, month, day @ 1..=31) = (text.number(4..=4)? as i32, text.part(b'-')?, text.part(b'-')?) else {
+        return None;
+    };
+    let days = i64::from(days_from_civil(year, month, 1)?) + i64::from(day) - 1;
+    if text.0.is_empty() {
+        return Some(Moment { days, nanos: 0 });
+    }
+    let seconds = i64::from(text.part(b' ')? * 3600 + text.part(b':')? * 60 + text.part(b':')?);
+    let nanos = (text.0 != b".").then(|| text.fraction())??;
+    text.0.is_empty().then(|| Moment { days, nanos }.plus_millis(seconds * 1000))
 }
 
 fn nanos_of_day(hour: u32, minute: u32, second: u32) -> Option<i64> {

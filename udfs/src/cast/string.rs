@@ -71,9 +71,9 @@ pub(crate) fn write_lossy(out: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
 }
 
 /// Appends the text of a row that is not NULL.
-type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+pub(crate) type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
 
-fn writer<'a>(value: Operand<'a>, of: &'a Type, zone: Tz) -> Writer<'a> {
+pub(crate) fn writer<'a>(value: Operand<'a>, of: &'a Type, zone: Tz) -> Writer<'a> {
     match *of {
         Type::Null => Box::new(|_, _| Ok(())),
         Type::Boolean => {
@@ -97,7 +97,7 @@ fn writer<'a>(value: Operand<'a>, of: &'a Type, zone: Tz) -> Writer<'a> {
             let amount = value.integers();
             Box::new(move |row, out| write_interval(out, amount(row), of))
         }
-        Type::Array(_) | Type::Map(..) | Type::Row(_) => nested_writer(value, of, zone),
+        Type::Array(_) | Type::Map(..) | Type::Row(_) | Type::Structured(..) => nested_writer(value, of, zone),
         Type::Postgres(_) => {
             let cell = crate::postgres::output::text(value.array, of, zone);
             Box::new(move |row, out| {
@@ -142,7 +142,7 @@ fn write_interval(out: &mut Vec<u8>, amount: i64, of: &Type) -> Result<()> {
     Ok(())
 }
 
-/// `[a, b]`, `{k=v}` or `(a, b)`.
+/// `[a, b]`, `{k=v}`, `(a, b)` or `(name=a)`.
 fn nested_writer<'a>(value: Operand<'a>, of: &'a Type, zone: Tz) -> Writer<'a> {
     let part = move |array: &'a ArrayRef, of: &'a Type| -> Writer<'a> {
         let value = Operand::column(array);
@@ -165,11 +165,16 @@ fn nested_writer<'a>(value: Operand<'a>, of: &'a Type, zone: Tz) -> Writer<'a> {
                 })
             })
         }
-        Type::Row(fields) => {
+        Type::Row(fields) | Type::Structured(_, fields) => {
             let columns = value.array.as_struct().columns();
-            let fields: Vec<_> = columns.iter().zip(fields).map(|(column, (_, of))| part(column, of)).collect();
+            let values: Vec<_> = columns.iter().zip(fields).map(|(column, (_, of))| part(column, of)).collect();
             Box::new(move |row, out| {
-                write_all(out, *b"()", 0..fields.len(), |field, out| fields[field](value.index(row), out))
+                write_all(out, *b"()", 0..fields.len(), |field, out| {
+                    if matches!(of, Type::Structured(..)) {
+                        write!(out, "{}=", fields[field].0)?;
+                    }
+                    values[field](value.index(row), out)
+                })
             })
         }
         _ => writer(value, of, zone),

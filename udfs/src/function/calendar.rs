@@ -14,9 +14,11 @@ use crate::value::{Length, MILLIS_PER_DAY, Moment, Unit};
 const UNIT: Parameter = Parameter::Unit;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("EXTRACT", &[UNIT, Temporal], extract),
-    function("EXTRACT", &[UNIT, Interval], extract),
-    function("YEAR", &[Temporal], |call| field(call, Unit::Year)),
+    function("EXTRACT", &[UNIT, Temporal], extract).written("EXTRACT(unit FROM temporal)").about(
+        "A field, from `MILLENNIUM` to `NANOSECOND`, or `EPOCH`, `DOY`, `DOW` (Sunday is 1), `ISODOW` or `ISOYEAR`.",
+    ),
+    function("EXTRACT", &[UNIT, Interval], extract).written("EXTRACT(unit FROM interval)"),
+    function("YEAR", &[Temporal], |call| field(call, Unit::Year)).about("The same fields, by name."),
     function("YEAR", &[Interval], |call| field(call, Unit::Year)),
     function("QUARTER", &[Temporal], |call| field(call, Unit::Quarter)),
     function("QUARTER", &[Interval], |call| field(call, Unit::Quarter)),
@@ -33,11 +35,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("MINUTE", &[Interval], |call| field(call, Unit::Minute)),
     function("SECOND", &[Temporal], |call| field(call, Unit::Second)),
     function("SECOND", &[Interval], |call| field(call, Unit::Second)),
-    function("FLOOR", &[Temporal, UNIT], round::<false>),
-    function("CEIL", &[Temporal, UNIT], round::<true>),
-    function("CEILING", &[Temporal, UNIT], round::<true>),
-    function("TIMESTAMPADD", &[UNIT, Integer, Temporal], add),
-    function("TIMESTAMPDIFF", &[UNIT, Temporal, Temporal], difference),
+    function("FLOOR", &[Temporal, UNIT], round::<false>)
+        .written("FLOOR(temporal TO unit)")
+        .about("The start of this period, or of the next. Weeks start on Sunday."),
+    function("CEIL", &[Temporal, UNIT], round::<true>).written("CEIL(temporal TO unit)"),
+    function("CEILING", &[Temporal, UNIT], round::<true>).written("CEILING(temporal TO unit)"),
+    function("TIMESTAMPADD", &[UNIT, Integer, Temporal], add).about("The time that many units later."),
+    function("TIMESTAMPDIFF", &[UNIT, Temporal, Temporal], difference).about("How many whole units later the last is."),
 ];
 
 fn unit_of(argument: &Expr) -> Result<Unit, Fault> {
@@ -144,20 +148,24 @@ fn add(mut call: Call) -> Result<Expr> {
     binder.arithmetic(binder.cast(start, &result)?, Operator::Plus, binder.arithmetic(step, Operator::Multiply, count)?)
 }
 
-/// Like adding, it counts between instants on the calendar of UTC.
 fn difference(call: Call) -> Result<Expr> {
-    let (unit, from, to) = (unit_of(&call.args[0])?, call.types[1].clone(), call.types[2].clone());
+    let unit = unit_of(&call.args[0])?;
+    let length = length_of(&call, unit, &call.types[1])?;
+    periods_between(call, [1, 2], length, if unit == Unit::Nanosecond { Type::BigInt } else { Type::Int })
+}
+
+/// From the argument at one position to that at another. Like adding, it counts between instants on the calendar of UTC.
+pub(super) fn periods_between(call: Call, [first, last]: [usize; 2], length: Length, result: Type) -> Result<Expr> {
+    let (name, from, to) = (call.name, call.types[first].clone(), call.types[last].clone());
     let kind = |of: &Type| (matches!(of, Type::Time(_)), matches!(of, Type::TimestampLtz(_)));
     if kind(&from) != kind(&to) {
-        return Err(mismatch(call.name, &[from, to]).hint("cast one to the type of the other").into());
+        return Err(mismatch(name, &[from, to]).hint("cast one to the type of the other").into());
     }
-    let length = length_of(&call, unit, &from)?;
-    let result = if unit == Unit::Nanosecond { Type::BigInt } else { Type::Int };
     call.returns(result.clone(), move |input| {
-        let (start, end) = (input[1].integers(), input[2].integers());
+        let (start, end) = (input[first].integers(), input[last].integers());
         input.output().integers(
             |row| Moment::of(start(row), &from).periods_until(Moment::of(end(row), &to), length),
-            |_| Err(overflow("the result of TIMESTAMPDIFF", &result).into()),
+            |_| Err(overflow(format!("the result of {name}"), &result).into()),
         )
     })
 }

@@ -8,19 +8,28 @@ use arrow::compute::SortOptions;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Operator};
 
-use super::Parameter::{Any, Boolean};
+use super::Parameter::{Any, Boolean, Bytes, Integer, Text};
 use super::{Call, Function, function};
 use crate::error::mismatch;
 use crate::kernel::{Input, Operand, nested};
+use crate::operator::plannable;
 use crate::types::Type;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("COALESCE", &[Any], coalesce).repeating(),
+    function("COALESCE", &[Any], coalesce).repeating().about("The first argument that is not NULL."),
     function("IFNULL", &[Any, Any], coalesce),
-    function("IF", &[Boolean, Any, Any], if_else),
-    function("NULLIF", &[Any, Any], null_if),
-    function("GREATEST", &[Any], |call| extreme(call, Ordering::Greater)).repeating(),
+    function("IF", &[Boolean, Any, Any], if_else)
+        .about("The second argument if the first is TRUE, and else the third."),
+    function("NULLIF", &[Any, Any], null_if).about("NULL if the two are equal, and else the first."),
+    function("GREATEST", &[Any], |call| extreme(call, Ordering::Greater))
+        .repeating()
+        .about("The largest or the smallest, or NULL if any is."),
     function("LEAST", &[Any], |call| extreme(call, Ordering::Less)).repeating(),
+    function("ELT", &[Integer, Text], nth).repeating().about("The argument at that position after the first, or NULL."),
+    function("ELT", &[Integer, Bytes], nth).repeating(),
+    function("BETWEEN SYMMETRIC", &[Any, Any, Any], is_between)
+        .written("any [NOT] BETWEEN SYMMETRIC any AND any")
+        .about("As `BETWEEN`, with the bounds in either order."),
 ];
 
 pub(crate) fn coalesce(call: Call) -> Result<Expr> {
@@ -52,6 +61,23 @@ pub(crate) fn null_if(mut call: Call) -> Result<Expr> {
     let [value, unwanted] = call.take();
     let is_unwanted = call.binder.compare(value.clone(), Operator::Eq, unwanted)?;
     call.binder.choose(call.name, vec![is_unwanted], vec![Expr::default()], Some(value))
+}
+
+fn nth(mut call: Call) -> Result<Expr> {
+    let (choices, of) = call.binder.unify(call.name, call.args.split_off(1))?;
+    call.args.extend(choices);
+    call.returns(of, |input| {
+        let (position, choices) = (input[0].integers(), &input.operands[1..]);
+        let chosen = |row| (0..choices.len()).nth(usize::try_from(position(row)).ok()?.checked_sub(1)?);
+        let values = nested::gather(choices, (0..input.rows).map(|row| (chosen(row).unwrap_or(0), row)))?;
+        nested::with_nulls(&values, input.output_nulled_by(&[input[0]]).null_where(|row| chosen(row).is_none()).nulls())
+    })
+}
+
+fn is_between(mut call: Call) -> Result<Expr> {
+    let [value, first, second] = call.take();
+    let rising = call.binder.operator(value.clone().between(first.clone(), second.clone()))?;
+    plannable(rising.or(call.binder.operator(value.between(second, first))?))
 }
 
 /// The argument that is `wanted` to all others, or NULL if any is.

@@ -1,35 +1,110 @@
-//! Hashes and character sets.
+//! Character sets, Base64, hexadecimal digits and hashes.
 
 use arrow::array::ArrayRef;
 use datafusion::error::Result;
+use datafusion::logical_expr::Expr;
 use md5::{Digest, Md5};
+use sha1::Sha1;
+use sha2::{Sha224, Sha256, Sha384, Sha512};
 
-use super::Parameter::{Bytes, Text};
+use super::Parameter::{Bytes, Integer, Text};
 use super::string::write_characters;
-use super::{Function, function};
-use crate::cast::write_lossy;
+use super::{Call, Function, function};
+use crate::cast::{describe, write_lossy};
 use crate::error::FaultKind;
 use crate::kernel::Input;
+use crate::text::{hex_digit, read_base64, write_base64, write_hex};
 use crate::types::Type;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("MD5", &[Text], |call| call.returns(Type::Char(32), hash::<Md5>)),
-    function("ENCODE", &[Text, Text], |call| call.returns(Type::BYTES, encode)),
+    function("ENCODE", &[Text, Text], |call| call.returns(Type::BYTES, encode))
+        .about("Text as bytes and back, in UTF-8, UTF-16, UTF-16BE, UTF-16LE, US-ASCII or ISO-8859-1."),
     function("DECODE", &[Bytes, Text], |call| call.returns(Type::STRING, decode)),
+    function("TO_BASE64", &[Text], |call| spelled(call, Type::STRING, write_base64)).about("Text in Base64, and back."),
+    function("TO_BASE64", &[Bytes], |call| spelled(call, Type::STRING, write_base64)),
+    function("FROM_BASE64", &[Text], |call| call.returns(Type::STRING, from_base64)),
+    function("FROM_BASE64", &[Bytes], |call| call.returns(Type::STRING, from_base64)),
+    function("HEX", &[Text], |call| spelled(call, Type::STRING, write_hex::<true>))
+        .about("Text as hexadecimal digits, and such digits as bytes or NULL."),
+    function("UNHEX", &[Text], |call| call.returns(Type::BYTES, from_hex)),
+    function("MD5", &[Text], digest::<Md5>).about("A hash, in hexadecimal."),
+    function("MD5", &[Bytes], digest::<Md5>),
+    function("SHA1", &[Text], digest::<Sha1>),
+    function("SHA1", &[Bytes], digest::<Sha1>),
+    function("SHA224", &[Text], digest::<Sha224>),
+    function("SHA224", &[Bytes], digest::<Sha224>),
+    function("SHA256", &[Text], digest::<Sha256>),
+    function("SHA256", &[Bytes], digest::<Sha256>),
+    function("SHA384", &[Text], digest::<Sha384>),
+    function("SHA384", &[Bytes], digest::<Sha384>),
+    function("SHA512", &[Text], digest::<Sha512>),
+    function("SHA512", &[Bytes], digest::<Sha512>),
+    function("SHA2", &[Text, Integer], |call| call.returns(Type::VarChar(128), sha2))
+        .about("The same, with 224, 256, 384 or 512 bits."),
+    function("SHA2", &[Bytes, Integer], |call| call.returns(Type::VarChar(128), sha2)),
 ];
 
-pub(crate) fn hash<D: Digest>(input: &Input) -> Result<ArrayRef> {
-    let bytes = input[0].bytes();
+fn spelled(call: Call, of: Type, write: impl Fn(&mut Vec<u8>, &[u8]) + Send + Sync + 'static) -> Result<Expr> {
+    call.returns(of, move |input| {
+        let bytes = input[0].bytes();
+        input.output().bytes(|row, out| {
+            write(out, bytes(row));
+            Ok(())
+        })
+    })
+}
+
+fn write_digest<D: Digest>(out: &mut Vec<u8>, bytes: &[u8]) {
+    write_hex::<false>(out, &D::digest(bytes));
+}
+
+fn digest<D: Digest + 'static>(call: Call) -> Result<Expr> {
+    spelled(call, Type::Char(2 * <D as Digest>::output_size() as u32), write_digest::<D>)
+}
+
+pub(crate) fn digest_as_string<D: Digest + 'static>(call: Call) -> Result<Expr> {
+    spelled(call, Type::STRING, write_digest::<D>)
+}
+
+fn sha2(input: &Input) -> Result<ArrayRef> {
+    let (bytes, bits) = (input[0].bytes(), input[1].integers());
     input.output().bytes(|row, out| {
-        write_hex(out, &D::digest(bytes(row)));
+        let write = match bits(row) {
+            224 => write_digest::<Sha224>,
+            256 => write_digest::<Sha256>,
+            384 => write_digest::<Sha384>,
+            512 => write_digest::<Sha512>,
+            bits => {
+                return Err(FaultKind::InvalidValue
+                    .with(format!("SHA2 has 224, 256, 384 or 512 bits, not {bits}"))
+                    .into());
+            }
+        };
+        write(out, bytes(row));
         Ok(())
     })
 }
 
-pub(crate) fn write_hex(out: &mut Vec<u8>, bytes: &[u8]) {
-    out.extend(
-        bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|digit| b"0123456789abcdef"[usize::from(digit)]),
-    );
+fn from_base64(input: &Input) -> Result<ArrayRef> {
+    let (digits, mut bytes) = (input[0].bytes(), Vec::new());
+    input.output().bytes(|row, out| {
+        bytes.clear();
+        let invalid =
+            || FaultKind::InvalidValue.with(format!("'{}' is not Base64", describe(input[0], row, &Type::BYTES)));
+        read_base64(&mut bytes, digits(row)).ok_or_else(invalid)?;
+        write_lossy(out, &bytes)
+    })
+}
+
+/// As in Flink, a first digit that has no partner stands for a byte of 0.
+fn from_hex(input: &Input) -> Result<ArrayRef> {
+    let digits = input[0].bytes();
+    input.output().optional_bytes(|row, out| {
+        let (odd, pairs) = digits(row).as_rchunks();
+        let bytes = odd.iter().map(|digit| hex_digit(*digit).map(|_| 0));
+        let mut bytes = bytes.chain(pairs.iter().map(|&[high, low]| Some(hex_digit(high)? << 4 | hex_digit(low)?)));
+        Ok(bytes.try_for_each(|byte| byte.map(|byte| out.push(byte))))
+    })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,26 +1,51 @@
 //! Functions on numbers.
 
+use std::f64::consts::{E, LN_2, PI};
+
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Operator, lit};
 
 use super::Parameter::{Integer, Interval, Number};
 use super::{Call, Function, function};
-use crate::coercion::MAX_PRECISION;
 use crate::error::overflow;
-use crate::kernel::{integer_literal, or_null};
+use crate::kernel::or_null;
 use crate::operator::Sign;
 use crate::text::POWERS_OF_TEN;
 use crate::types::Type;
 use crate::value::decimal;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("ABS", &[Number], abs),
+    function("ABS", &[Number], abs).about("The value without its sign."),
     function("ABS", &[Interval], abs),
-    function("MOD", &[Number, Number], modulo),
-    function("ROUND", &[Number, Integer], round).optional(1),
-    function("FLOOR", &[Number], whole::<false>),
-    function("CEIL", &[Number], whole::<true>),
-    function("CEILING", &[Number], whole::<true>),
+    function("SIGN", &[Number], sign).about("-1, 0 or 1, in the number's type."),
+    function("MOD", &[Number, Number], modulo).about("The remainder, with the sign of the first."),
+    function("POWER", &[Number, Number], |call| of_two(call, power)).about("A power or a root, as a DOUBLE."),
+    function("SQRT", &[Number], |call| of_one(call, |x| if x.is_infinite() { x.abs() } else { x.sqrt() + 0.0 })),
+    function("EXP", &[Number], |call| of_one(call, f64::exp)),
+    function("LN", &[Number], |call| of_one(call, f64::ln)).about("The natural logarithm."),
+    function("LOG", &[Number], |call| of_one(call, f64::ln)),
+    function("LOG", &[Number, Number], |call| of_two(call, |base, x| x.ln() / base.ln()))
+        .about("A logarithm to another base, which comes first."),
+    function("LOG2", &[Number], |call| of_one(call, |x| x.ln() / LN_2)),
+    function("LOG10", &[Number], |call| of_one(call, f64::log10)),
+    function("SIN", &[Number], |call| of_one(call, f64::sin)).about("Trigonometry, in radians."),
+    function("COS", &[Number], |call| of_one(call, f64::cos)),
+    function("TAN", &[Number], |call| of_one(call, f64::tan)),
+    function("COT", &[Number], |call| of_one(call, |x| x.tan().recip())),
+    function("ASIN", &[Number], |call| of_one(call, f64::asin)),
+    function("ACOS", &[Number], |call| of_one(call, f64::acos)),
+    function("ATAN", &[Number], |call| of_one(call, f64::atan)),
+    function("ATAN2", &[Number, Number], |call| of_two(call, f64::atan2)),
+    function("SINH", &[Number], |call| of_one(call, f64::sinh)).about("The hyperbolic functions."),
+    function("COSH", &[Number], |call| of_one(call, f64::cosh)),
+    function("TANH", &[Number], |call| of_one(call, f64::tanh)),
+    function("DEGREES", &[Number], |call| of_one(call, f64::to_degrees)).about("An angle in the other unit."),
+    function("RADIANS", &[Number], |call| of_one(call, f64::to_radians)),
+    function("PI", &[], |_| Ok(lit(PI))).about("The constants. `PI` needs no brackets."),
+    function("E", &[], |_| Ok(lit(E))),
+    function("BIN", &[Integer], in_base::<1>)
+        .about("The 64 bits of the number, in base 2 or 16, without leading zeros."),
+    function("HEX", &[Integer], in_base::<4>),
 ];
 
 pub(crate) fn abs(mut call: Call) -> Result<Expr> {
@@ -33,71 +58,57 @@ fn modulo(mut call: Call) -> Result<Expr> {
     call.binder.arithmetic(dividend, Operator::Modulo, divisor)
 }
 
-/// The next whole number below or above. A DECIMAL keeps its precision.
-pub(crate) fn whole<const UP: bool>(mut call: Call) -> Result<Expr> {
-    match call.types[0].clone() {
-        Type::Decimal(precision, scale @ 1..) => call.returns(Type::Decimal(precision, 0), move |input| {
-            let (value, one) = (input[0].unscaled(), POWERS_OF_TEN[usize::from(scale)]);
-            let whole = |row| value(row).div_euclid(one) + i128::from(UP && value(row) % one != 0);
-            input.output().values(|row| Some(whole(row)), or_null)
-        }),
-        of if of.is_float() => call.returns(of, |input| {
-            let value = input[0].doubles();
-            input.output().doubles(|row| if UP { value(row).ceil() } else { value(row).floor() })
-        }),
-        _ => Ok(call.args.remove(0)),
+fn of_one(call: Call, compute: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Result<Expr> {
+    call.cast_to(&Type::Double)?.returns_same(move |input| {
+        let x = input[0].doubles();
+        input.output().doubles(|row| compute(x(row)))
+    })
+}
+
+fn of_two(call: Call, compute: impl Fn(f64, f64) -> f64 + Send + Sync + 'static) -> Result<Expr> {
+    call.cast_to(&Type::Double)?.returns_same(move |input| {
+        let (x, y) = (input[0].doubles(), input[1].doubles());
+        input.output().doubles(|row| compute(x(row), y(row)))
+    })
+}
+
+/// Unlike C's, Java's has no value for 1 to a power that is not finite.
+fn power(base: f64, exponent: f64) -> f64 {
+    match exponent {
+        2.0 => base * base,
+        _ if base.abs() == 1.0 && !exponent.is_finite() => f64::NAN,
+        _ => base.powf(exponent),
     }
 }
 
-/// Rounds half away from zero. A DECIMAL loses the digits from its type, if their number is a constant.
-pub(crate) fn round(mut call: Call) -> Result<Expr> {
-    call.args.resize(2, lit(0));
-    let (of, constant) = (call.types[0].clone(), integer_literal(&call.args[1]));
-    let (scale, result) = match (of, constant) {
-        (Type::Decimal(precision, scale), Some(digits)) if digits < scale.into() => {
-            let kept = digits.max(0) as u8;
-            (scale, Type::Decimal((precision - scale + kept + 1).min(MAX_PRECISION), kept))
-        }
-        (Type::Decimal(precision, scale), _) => (scale, Type::Decimal(precision, scale)),
-        (of, _) => (0, of),
-    };
-    call.returns(result.clone(), move |input| {
-        let digits = input[1].integers();
-        let digits = |row| digits(row).clamp(-400, 400) as i32;
-        if matches!(result, Type::Float | Type::Double) {
+fn sign(call: Call) -> Result<Expr> {
+    let of = call.types[0].clone();
+    call.returns_same(move |input| match of {
+        Type::Float | Type::Double => {
             let value = input[0].doubles();
-            return input.output().doubles(|row| round_double(value(row), digits(row), result == Type::Float));
+            input.output().doubles(|row| if value(row) == 0.0 { value(row) } else { value(row).signum() })
         }
-        let (value, scale) = (input[0].unscaled(), i32::from(scale));
-        let rounded = |row, to: u8| {
-            let digits = digits(row).clamp(scale - 40, scale);
-            decimal::shift(decimal::shift(value(row), digits - scale)?, i32::from(to) - digits)
-        };
-        let failed = |_| Err(overflow("the result of ROUND", &result).into());
-        match result {
-            Type::Decimal(precision, to) => {
-                input.output().values(|row| decimal::within(rounded(row, to)?, precision), failed)
-            }
-            _ => input.output().integers(|row| rounded(row, 0)?.try_into().ok(), failed),
+        Type::Decimal(precision, scale) => {
+            let (value, one) = (input[0].unscaled(), POWERS_OF_TEN[usize::from(scale)]);
+            let failed = |_| Err(overflow("the result of SIGN", &of).into());
+            input.output().values(|row| decimal::within(value(row).signum() * one, precision), failed)
+        }
+        _ => {
+            let value = input[0].integers();
+            input.output().integers(|row| Some(value(row).signum()), or_null)
         }
     })
 }
 
-/// Rounds the number's shortest text, as Java does: 1.005 goes up, though the nearest double is below it.
-fn round_double(value: f64, digits: i32, is_float: bool) -> f64 {
-    let power = 10_f64.powi(digits);
-    let scaled = value * power;
-    if (0..16).contains(&digits) && scaled.abs() < 1e12 && !is_float && (scaled.abs().fract() - 0.5).abs() > 1e-3 {
-        return scaled.round() / power + 0.0;
-    }
-    let text = if is_float { format!("{:e}", value as f32) } else { format!("{value:e}") };
-    let exact = || {
-        let (mantissa, exponent) = text.split_once('e')?;
-        let scale =
-            mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32) - exponent.parse::<i32>().ok()?;
-        let dropped = (scale - digits).clamp(0, 30);
-        let kept = decimal::shift(mantissa.replace('.', "").parse().ok()?, -dropped)?;
-        format!("{kept}e{}", dropped - scale).parse().ok()
-    };
-    exact().unwrap_or(value)
+/// A digit has this many bits.
+fn in_base<const BITS: u32>(call: Call) -> Result<Expr> {
+    call.returns(Type::STRING, |input| {
+        let value = input[0].integers();
+        input.output().bytes(|row, out| {
+            let bits = value(row) as u64;
+            let digit = |place: u32| b"0123456789ABCDEF"[(bits >> (place * BITS)) as usize & ((1 << BITS) - 1)];
+            out.extend((0..(bits | 1).ilog2() / BITS + 1).rev().map(digit));
+            Ok(())
+        })
+    })
 }

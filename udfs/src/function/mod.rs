@@ -1,12 +1,23 @@
 //! Flink's scalar functions. Each family declares its own in a table, which this module checks calls against.
 
+pub(crate) mod array;
 pub(crate) mod calendar;
 pub(crate) mod collection;
 pub(crate) mod conditional;
 pub(crate) mod encoding;
+mod inspect;
+pub(crate) mod json;
 pub(crate) mod math;
+mod network;
 pub(crate) mod pattern;
+mod period;
+mod printf;
+mod random;
+#[cfg(test)]
+mod reference;
 mod regexp;
+pub(crate) mod rounding;
+pub(crate) mod search;
 pub(crate) mod string;
 pub(crate) mod time;
 mod time_text;
@@ -25,21 +36,24 @@ use crate::error::{Fault, FaultKind, mismatch};
 use crate::kernel::{Input, Notation, Operation};
 use crate::types::Type;
 
-const FAMILIES: [&[Function]; 9] = [
-    calendar::FUNCTIONS,
-    collection::FUNCTIONS,
-    conditional::FUNCTIONS,
-    encoding::FUNCTIONS,
-    math::FUNCTIONS,
-    regexp::FUNCTIONS,
-    string::FUNCTIONS,
-    time::FUNCTIONS,
-    time_text::FUNCTIONS,
+/// Each with its heading in the reference.
+const FAMILIES: &[(&str, &[&[Function]])] = &[
+    ("Conditions", &[conditional::FUNCTIONS]),
+    ("Numbers", &[math::FUNCTIONS, rounding::FUNCTIONS, random::FUNCTIONS]),
+    ("Text", &[string::FUNCTIONS, search::FUNCTIONS, printf::FUNCTIONS]),
+    ("Regular expressions", &[regexp::FUNCTIONS]),
+    ("Encodings and hashes", &[encoding::FUNCTIONS]),
+    ("URLs and addresses", &[network::FUNCTIONS]),
+    ("Time", &[time::FUNCTIONS, calendar::FUNCTIONS, period::FUNCTIONS, time_text::FUNCTIONS]),
+    ("Collections", &[collection::FUNCTIONS, array::FUNCTIONS]),
+    ("JSON", &[json::read::FUNCTIONS, json::build::FUNCTIONS]),
+    ("Types and values", &[inspect::FUNCTIONS]),
 ];
 
 /// The names of the scalar and aggregate functions that are built, in order.
 pub fn function_names() -> Vec<&'static str> {
-    let scalar = functions().map(|function| function.name).filter(|name| name.starts_with(char::is_alphabetic));
+    let is_word = |name: &&str| name.starts_with(char::is_alphabetic) && !name.contains(' ');
+    let scalar = functions().map(|function| function.name).filter(is_word);
     let mut names: Vec<_> = scalar.chain(aggregate::BUILT).chain(crate::over::BUILT).collect();
     names.sort_unstable();
     names.dedup();
@@ -52,7 +66,7 @@ pub fn check_is_built(name: &str) -> Result<(), Fault> {
 }
 
 fn functions() -> impl Iterator<Item = &'static Function> {
-    FAMILIES.into_iter().flatten()
+    FAMILIES.iter().flat_map(|(_, tables)| tables.iter().copied().flatten())
 }
 
 impl Binder<'_> {
@@ -61,7 +75,8 @@ impl Binder<'_> {
         let forms = || functions().filter(|function| function.name == name);
         let types = self.types_of(&args)?;
         let Some(function) = forms().find(|function| function.accepts(&types)) else {
-            let forms: Vec<_> = forms().map(Function::to_string).collect();
+            let mut forms: Vec<_> = forms().map(Function::to_string).collect();
+            forms.dedup();
             let fault = if forms.is_empty() {
                 absent(name)
             } else {
@@ -76,8 +91,8 @@ impl Binder<'_> {
     }
 }
 
-/// Whether Flink has a function of this name, built or not.
-pub(crate) fn is_flink_name(name: &str) -> bool {
+/// Whether Flink has a scalar function of this upper-case name, built or not.
+pub fn is_flink_name(name: &str) -> bool {
     functions().any(|function| function.name == name) || unbuilt::contains(name)
 }
 
@@ -104,6 +119,11 @@ pub(crate) struct Function<P: 'static = Parameter> {
     /// Whether the last parameter may be given many times.
     repeats: bool,
     pub bind: fn(Call) -> Result<Expr>,
+    /// How a call is written, where that is not as a list of its parameters.
+    syntax: &'static str,
+    /// Its row in the reference, which the forms after it share until one has its own.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference"))]
+    about: &'static str,
 }
 
 pub(crate) const fn function<P>(
@@ -111,7 +131,7 @@ pub(crate) const fn function<P>(
     parameters: &'static [P],
     bind: fn(Call) -> Result<Expr>,
 ) -> Function<P> {
-    Function { name, parameters, optional: 0, repeats: false, bind }
+    Function { name, parameters, optional: 0, repeats: false, bind, syntax: "", about: "" }
 }
 
 impl<P> Function<P> {
@@ -121,6 +141,14 @@ impl<P> Function<P> {
 
     pub const fn repeating(self) -> Self {
         Function { repeats: true, ..self }
+    }
+
+    const fn written(self, syntax: &'static str) -> Self {
+        Function { syntax, ..self }
+    }
+
+    const fn about(self, about: &'static str) -> Self {
+        Function { about, ..self }
     }
 
     pub fn each_parameter(&self) -> impl Iterator<Item = &P> {
@@ -141,6 +169,9 @@ impl Function {
 /// As in `SUBSTRING(text, integer[, integer])`.
 impl<P: fmt::Debug> fmt::Display for Function<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.syntax.is_empty() {
+            return f.write_str(self.syntax);
+        }
         write!(f, "{}(", self.name)?;
         for (position, parameter) in self.parameters.iter().enumerate() {
             let bracket = if position + self.optional >= self.parameters.len() { "[" } else { "" };
@@ -165,8 +196,9 @@ pub(crate) enum Parameter {
     Unit,
     Text,
     Bytes,
-    /// An array or a map.
-    Collection,
+    Array,
+    Map,
+    Object,
 }
 
 impl Parameter {
@@ -182,7 +214,9 @@ impl Parameter {
                 Parameter::Timestamp => of.is_timestamp(),
                 Parameter::Text | Parameter::Unit => of.is_text(),
                 Parameter::Bytes => of.is_bytes(),
-                Parameter::Collection => matches!(of, Type::Array(_) | Type::Map(..)),
+                Parameter::Array => matches!(of, Type::Array(_)),
+                Parameter::Map => matches!(of, Type::Map(..)),
+                Parameter::Object => matches!(of, Type::Structured(..)),
             }
     }
 
@@ -190,14 +224,15 @@ impl Parameter {
     fn resolve(self, of: Type) -> Type {
         match self {
             _ if of != Type::Null => of,
-            Parameter::Any => of,
+            Parameter::Any | Parameter::Object => of,
             Parameter::Boolean => Type::Boolean,
             Parameter::Integer | Parameter::Number => Type::Int,
             Parameter::Interval => Type::IntervalMillis,
             Parameter::Temporal | Parameter::Timestamp => Type::Timestamp(3),
             Parameter::Text | Parameter::Unit => Type::STRING,
             Parameter::Bytes => Type::BYTES,
-            Parameter::Collection => Type::array(Type::Int),
+            Parameter::Array => Type::array(Type::Null),
+            Parameter::Map => Type::map(Type::Null, Type::Null),
         }
     }
 }
@@ -228,6 +263,29 @@ impl Call<'_> {
         kernel: impl Fn(&Input) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Expr> {
         Ok(Operation::new(self.name, self.notation(), of, kernel).in_zone(zone).apply(self.args))
+    }
+
+    /// The error for arguments that suit the declaration, and not each other.
+    pub fn mismatch(&self) -> Fault {
+        mismatch(self.name, &self.types)
+    }
+
+    /// The result has the type of the first argument.
+    pub fn returns_same(self, kernel: impl Fn(&Input) -> Result<ArrayRef> + Send + Sync + 'static) -> Result<Expr> {
+        let of = self.types[0].clone();
+        self.returns(of, kernel)
+    }
+
+    /// Casts every argument.
+    pub fn cast_to(self, of: &Type) -> Result<Self> {
+        let args: Vec<_> = self.args.into_iter().map(|arg| self.binder.cast(arg, of)).collect::<Result<_>>()?;
+        Ok(Call { types: vec![of.clone(); args.len()], args, ..self })
+    }
+
+    /// Widens every argument to the type that they have in common.
+    pub fn unified(self) -> Result<Self> {
+        let (args, of) = self.binder.unify(self.name, self.args)?;
+        Ok(Call { types: vec![of; args.len()], args, ..self })
     }
 
     fn notation(&self) -> Notation {

@@ -1,15 +1,14 @@
-//! What the functions that take a pattern share: compiling it as seldom as can be, and results that may be missing.
+//! What the functions that take a pattern share: compiling it as seldom as can be.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use arrow::array::{ArrayRef, BooleanBufferBuilder};
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
 use super::text_literal;
 use crate::error::Fault;
-use crate::kernel::{Input, Operand, nested};
+use crate::kernel::Operand;
 
 /// How many patterns from a column stay compiled at a time.
 const KEPT: usize = 64;
@@ -53,31 +52,4 @@ impl<'a, P, Text: Fn(usize) -> &'a str> Batch<'a, P, Text> {
             Entry::Vacant(entry) => entry.insert((self.compile)(text)?),
         })
     }
-}
-
-/// Builds text that is NULL where an operand is, and where `write` gives `None`.
-pub(crate) fn text_or_null(
-    input: &Input,
-    mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<Option<()>>,
-) -> Result<ArrayRef> {
-    let mut is_written = BooleanBufferBuilder::new(input.rows);
-    is_written.append_n(input.rows, true);
-    let text = input.output().bytes(|row, out| {
-        if write(row, out)?.is_none() {
-            is_written.set_bit(row, false);
-        }
-        Ok(())
-    })?;
-    nested::with_nulls(&text, Some(&is_written.finish().into()))
-}
-
-/// Collects what `compute` gives for the rows that have no NULL operand. Only those may fail.
-pub(super) fn each_whole_row<T, A: FromIterator<Option<T>>>(
-    input: &Input,
-    mut compute: impl FnMut(usize) -> Result<T>,
-) -> Result<A> {
-    let validities: Vec<_> = input.operands.iter().map(|operand| operand.validity()).collect();
-    (0..input.rows)
-        .map(|row| validities.iter().all(|is_valid| is_valid(row)).then(|| compute(row)).transpose())
-        .collect()
 }

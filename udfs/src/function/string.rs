@@ -5,36 +5,50 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
 use super::Parameter::{Bytes, Integer, Text};
-use super::pattern::text_or_null;
 use super::{Call, Function, function};
-use crate::kernel::{Input, append, or_null};
+use crate::kernel::{Input, append, check_room, check_size, or_null};
 use crate::types::{MAX_LENGTH, Type};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("||", &[Text, Text], join),
-    function("||", &[Bytes, Bytes], join),
+    function("||", &[Text, Text], join).written("text || text").about("The arguments in a row, or NULL if any is."),
+    function("||", &[Bytes, Bytes], join).written("bytes || bytes"),
     function("CONCAT", &[Text], |call| call.returns(Type::STRING, concat)).repeating(),
-    function("CONCAT_WS", &[Text, Text], |call| call.returns(Type::STRING, concat_ws)).optional(1).repeating(),
-    function("CHAR_LENGTH", &[Text], |call| call.returns(Type::Int, char_length)),
+    function("CONCAT_WS", &[Text, Text], |call| call.returns(Type::STRING, concat_ws))
+        .optional(1)
+        .repeating()
+        .about("Those after the first that are not NULL, with the first between them."),
+    function("CHAR_LENGTH", &[Text], |call| call.returns(Type::Int, char_length)).about("The number of characters."),
     function("CHARACTER_LENGTH", &[Text], |call| call.returns(Type::Int, char_length)),
-    function("UPPER", &[Text], |call| of_same_type(call, upper)),
-    function("LOWER", &[Text], |call| of_same_type(call, lower)),
-    function("SUBSTRING", &[Text, Integer, Integer], |call| no_longer(call, substring)).optional(1),
+    function("UPPER", &[Text], |call| call.returns_same(upper)).about("The text in another letter case."),
+    function("LOWER", &[Text], |call| call.returns_same(lower)),
+    function("INITCAP", &[Text], |call| call.returns_same(capitalise)),
+    function("SUBSTRING", &[Text, Integer, Integer], |call| no_longer(call, substring)).optional(1).about(
+        "The part from a position, with a length; also with `FROM` and `FOR`. 0 counts as 1, and below 0 from the end.",
+    ),
     function("SUBSTR", &[Text, Integer, Integer], |call| no_longer(call, substring)).optional(1),
-    function("TRIM", &[Text, Text], |call| no_longer(call, trim::<true, true>)).optional(1),
+    function("LEFT", &[Text, Integer], |call| no_longer(call, end::<true>)).about("That many characters from one end."),
+    function("RIGHT", &[Text, Integer], |call| no_longer(call, end::<false>)),
+    function("TRIM", &[Text, Text], |call| no_longer(call, trim::<true, true>))
+        .optional(1)
+        .about("The text without spaces, or the given characters, at its ends; also as `TRIM(LEADING 'x' FROM text)`."),
+    function("BTRIM", &[Text, Text], |call| call.returns(Type::STRING, trim::<true, true>)).optional(1),
     function("LTRIM", &[Text, Text], |call| no_longer(call, trim::<true, false>)).optional(1),
     function("RTRIM", &[Text, Text], |call| no_longer(call, trim::<false, true>)).optional(1),
-    function("POSITION", &[Text, Text, Integer], |call| call.returns(Type::Int, position)).optional(1),
-    function("REPLACE", &[Text, Text, Text], |call| call.returns(Type::STRING, replace)),
-    function("TRANSLATE", &[Text, Text, Text], |call| call.returns(Type::STRING, translate)),
-    function("SPLIT_INDEX", &[Text, Text, Integer], |call| call.returns(Type::STRING, split_at_text)),
-    function("SPLIT_INDEX", &[Text, Integer, Integer], |call| call.returns(Type::STRING, split_at_code)),
+    function("LPAD", &[Text, Integer, Text], |call| call.returns(Type::STRING, pad::<true>))
+        .about("The text, filled or cut to that length."),
+    function("RPAD", &[Text, Integer, Text], |call| call.returns(Type::STRING, pad::<false>)),
+    function("OVERLAY", &[Text, Text, Integer, Integer], overlay)
+        .optional(1)
+        .written("OVERLAY(text PLACING text FROM integer[ FOR integer])")
+        .about("The first text, with the second in place of a part."),
+    function("REPEAT", &[Text, Integer], |call| call.returns(Type::STRING, repeat)).about("The text that many times."),
+    function("REVERSE", &[Text], |call| call.returns(Type::STRING, reverse))
+        .about("The characters from last to first."),
+    function("ASCII", &[Text], |call| call.returns(Type::Int, ascii))
+        .about("The code point of the first character, or 0."),
+    function("CHR", &[Integer], |call| call.returns(Type::STRING, character))
+        .about("The character with that code, modulo 256."),
 ];
-
-fn of_same_type(call: Call, kernel: fn(&Input) -> Result<ArrayRef>) -> Result<Expr> {
-    let of = call.types[0].clone();
-    call.returns(of, kernel)
-}
 
 /// The result is at most as long as the first argument.
 fn no_longer(call: Call, kernel: fn(&Input) -> Result<ArrayRef>) -> Result<Expr> {
@@ -42,8 +56,12 @@ fn no_longer(call: Call, kernel: fn(&Input) -> Result<ArrayRef>) -> Result<Expr>
     call.returns(Type::VarChar(length), kernel)
 }
 
+fn joined_length(types: &[Type]) -> u32 {
+    types.iter().filter_map(Type::length).fold(0, u32::saturating_add).min(MAX_LENGTH)
+}
+
 fn join(call: Call) -> Result<Expr> {
-    let length = call.types.iter().filter_map(Type::length).fold(0, u32::saturating_add).min(MAX_LENGTH);
+    let length = joined_length(&call.types);
     let of = match call.types[..] {
         [Type::Char(_), Type::Char(_)] => Type::Char(length),
         [Type::Binary(_), Type::Binary(_)] => Type::Binary(length),
@@ -82,7 +100,12 @@ pub(crate) fn write_joined<'a>(
 
 pub(crate) fn char_length(input: &Input) -> Result<ArrayRef> {
     let text = input[0].text();
-    input.output().values(|row| Some(text(row).chars().count() as i32), or_null)
+    input.output().values(|row| Some(count_characters(text(row)) as i32), or_null)
+}
+
+#[inline]
+pub(crate) fn count_characters(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().count() }
 }
 
 fn upper(input: &Input) -> Result<ArrayRef> {
@@ -151,77 +174,104 @@ pub(crate) fn trim<const START: bool, const END: bool>(input: &Input) -> Result<
     })
 }
 
-pub(crate) fn position(input: &Input) -> Result<ArrayRef> {
-    let (needle, text, from) = (input[0].text(), input[1].text(), input.operands.get(2).map(|from| from.integers()));
-    let find = |row| {
-        if needle(row).is_empty() {
-            return Some(1);
-        }
-        let (skipped, rest) = split_after(text(row), from.as_ref().map_or(0, |from| from(row).max(1) as usize - 1));
-        let found = memchr::memmem::find(rest.as_bytes(), needle(row).as_bytes());
-        Some(found.map_or(0, |found| text(row)[..skipped.len() + found].chars().count() as i32 + 1))
-    };
-    input.output().values(find, or_null)
+/// Only ASCII's letters and digits make a word.
+fn capitalise(input: &Input) -> Result<ArrayRef> {
+    let text = input[0].bytes();
+    input.output().bytes(|row, out| {
+        let mut is_in_word = false;
+        out.extend(text(row).iter().map(|byte| {
+            match std::mem::replace(&mut is_in_word, byte.is_ascii_alphanumeric()) {
+                true => byte.to_ascii_lowercase(),
+                false => byte.to_ascii_uppercase(),
+            }
+        }));
+        Ok(())
+    })
 }
 
-fn replace(input: &Input) -> Result<ArrayRef> {
-    let (text, needle, replacement) = (input[0].text(), input[1].text(), input[2].bytes());
+fn end<const LEFT: bool>(input: &Input) -> Result<ArrayRef> {
+    let (text, count) = (input[0].text(), input[1].integers());
+    input.output().bytes(|row, out| {
+        let (text, count) = (text(row), count(row).max(0) as usize);
+        append(
+            out,
+            if LEFT {
+                split_after(text, count).0
+            } else {
+                split_after(text, count_characters(text).saturating_sub(count)).1
+            },
+        )
+    })
+}
+
+fn pad<const LEFT: bool>(input: &Input) -> Result<ArrayRef> {
+    let (text, length, fill) = (input[0].text(), input[1].integers(), input[2].text());
+    let output = input.output().null_where(|row| length(row) < 0 || fill(row).is_empty());
+    output.bytes(|row, out| write_padded::<LEFT>(out, text(row), length(row) as usize, fill(row)))
+}
+
+/// Longer text is cut at its end.
+pub(crate) fn write_padded<const LEFT: bool>(out: &mut Vec<u8>, text: &str, length: usize, fill: &str) -> Result<()> {
+    check_size(length, if fill.is_ascii() { 1 } else { 4 })?;
+    let text = split_after(text, length).0;
+    let (missing, each) = (length - count_characters(text), count_characters(fill).max(1));
+    append(out, if LEFT { "" } else { text })?;
+    write_repeated(out, fill.as_bytes(), missing / each)?;
+    append(out, split_after(fill, missing % each).0)?;
+    append(out, if LEFT { text } else { "" })
+}
+
+pub(crate) fn repeat(input: &Input) -> Result<ArrayRef> {
+    let (text, count) = (input[0].bytes(), input[1].integers());
+    input.output().bytes(|row, out| write_repeated(out, text(row), count(row).max(0) as usize))
+}
+
+fn write_repeated(out: &mut Vec<u8>, text: &[u8], count: usize) -> Result<()> {
+    check_size(count, text.len())?;
+    check_room(out, count * text.len())?;
+    match *text {
+        [] => {}
+        [byte] => out.resize(out.len() + count, byte),
+        _ => (0..count).for_each(|_| out.extend_from_slice(text)),
+    }
+    Ok(())
+}
+
+pub(crate) fn reverse(input: &Input) -> Result<ArrayRef> {
+    let text = input[0].text();
+    input.output().bytes(|row, out| {
+        if !text(row).is_ascii() {
+            return write_characters(out, text(row).chars().rev());
+        }
+        out.extend(text(row).bytes().rev());
+        Ok(())
+    })
+}
+
+/// A position outside the text leaves it as it is. A negative length drops all the rest.
+fn overlay(call: Call) -> Result<Expr> {
+    let of = Type::VarChar(joined_length(&call.types));
+    call.returns(of, |input| {
+        let (text, new, start) = (input[0].text(), input[1].text(), input[2].integers());
+        let length = input.operands.get(3).map(|length| length.integers());
+        input.output().bytes(|row, out| match split_after(text(row), (start(row) as usize).wrapping_sub(1)) {
+            (whole, "") => append(out, whole),
+            (before, rest) => {
+                let length = length.as_ref().map_or_else(|| count_characters(new(row)), |length| length(row) as usize);
+                [before, new(row), split_after(rest, length).1].into_iter().try_for_each(|part| append(out, part))
+            }
+        })
+    })
+}
+
+pub(crate) fn ascii(input: &Input) -> Result<ArrayRef> {
+    let text = input[0].text();
+    input.output().values(|row| Some(text(row).chars().next().map_or(0, |first| first as i32)), or_null)
+}
+
+fn character(input: &Input) -> Result<ArrayRef> {
+    let code = input[0].integers();
     input
         .output()
-        .bytes(|row, out| write_joined(out, text(row).split(needle(row)).map(str::as_bytes), replacement(row)))
-}
-
-/// A NULL list of characters counts as empty. A character with no partner is dropped.
-pub(crate) fn translate(input: &Input) -> Result<ArrayRef> {
-    let text = input[0].text();
-    let [from, to] = [input[1], input[2]].map(|list| {
-        let (is_valid, list) = (list.validity(), list.text());
-        move |row| if is_valid(row) { list(row) } else { "" }
-    });
-    let (mut lists, mut partners) = (("", ""), Vec::<(char, usize, Option<char>)>::new());
-    input.output_nulled_by(&[input[0]]).bytes(|row, out| {
-        if lists != (from(row), to(row)) {
-            lists = (from(row), to(row));
-            partners.clear();
-            let mut replacements = lists.1.chars();
-            partners.extend(lists.0.chars().enumerate().map(|(position, old)| (old, position, replacements.next())));
-            partners.sort_unstable();
-            partners.dedup_by_key(|partner| partner.0);
-        }
-        let translated =
-            |old| partners.binary_search_by_key(&old, |partner| partner.0).map_or(Some(old), |found| partners[found].2);
-        write_characters(out, text(row).chars().filter_map(translated))
-    })
-}
-
-/// An empty separator stands for any one of Java's white spaces.
-fn split_at_text(input: &Input) -> Result<ArrayRef> {
-    let separator = input[1].text();
-    let is_space = |c: char| {
-        matches!(c, '\x1C'..='\x1F')
-            || (c.is_whitespace() && !matches!(c, '\u{85}' | '\u{A0}' | '\u{2007}' | '\u{202F}'))
-    };
-    split_index(input, |row, text, index| match *separator(row).as_bytes() {
-        [] => text.split(is_space).nth(index).map(str::as_bytes),
-        [separator] => text.as_bytes().split(|&byte| byte == separator).nth(index),
-        _ => text.split(separator(row)).nth(index).map(str::as_bytes),
-    })
-}
-
-/// The separator is a code point from 1 to 255.
-fn split_at_code(input: &Input) -> Result<ArrayRef> {
-    let code = input[1].integers();
-    split_index(input, |row, text, index| {
-        let separator = u8::try_from(code(row)).ok().filter(|&code| code > 0)?;
-        text.split(char::from(separator)).nth(index).map(str::as_bytes)
-    })
-}
-
-/// Pieces count from 0, and empty text has none.
-fn split_index(input: &Input, piece: impl Fn(usize, &str, usize) -> Option<&[u8]>) -> Result<ArrayRef> {
-    let (text, index) = (input[0].text(), input[2].integers());
-    text_or_null(input, |row, out| {
-        let index = usize::try_from(index(row)).ok().filter(|_| !text(row).is_empty());
-        Ok(index.and_then(|index| piece(row, text(row), index)).map(|piece| out.extend_from_slice(piece)))
-    })
+        .bytes(|row, out| write_characters(out, (code(row) >= 0).then(|| char::from(code(row) as u8)).into_iter()))
 }

@@ -5,9 +5,8 @@ use std::ops::Range;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, lit};
 
-use super::Parameter::{Integer, Number, Text};
+use super::Parameter::{Integer, Number};
 use super::{Call, Function, function};
-use crate::binder::{Binder, Environment};
 use crate::error::FaultKind;
 use crate::kernel::{Notation, Operand, Operation, constant, integer_literal, or_null};
 use crate::text::{NANOS_PER_DAY, POWERS_OF_TEN};
@@ -17,16 +16,18 @@ use crate::value::{Moment, decimal};
 const INSTANT: Type = Type::TimestampLtz(3);
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("CURRENT_TIMESTAMP", &[], |call| clock(call, INSTANT)),
+    function("CURRENT_TIMESTAMP", &[], |call| clock(call, INSTANT))
+        .written("CURRENT_TIMESTAMP")
+        .about("The clock. A query that follows reads it as rows come, and one that ends reads it once."),
     function("CURRENT_ROW_TIMESTAMP", &[], |call| clock(call, INSTANT)),
     function("NOW", &[], |call| clock(call, INSTANT)),
-    function("LOCALTIMESTAMP", &[], |call| clock(call, Type::Timestamp(3))),
-    function("CURRENT_DATE", &[], |call| clock(call, Type::Date)),
-    function("CURRENT_TIME", &[], |call| clock(call, Type::Time(0))),
-    function("LOCALTIME", &[], |call| clock(call, Type::Time(0))),
-    function("TO_TIMESTAMP", &[Text, Text], |call| from_text(call, Type::Timestamp(3))).optional(1),
-    function("TO_TIMESTAMP_LTZ", &[Number, Integer], from_epoch).optional(1),
-    function("TO_TIMESTAMP_LTZ", &[Text, Text, Text], |call| from_text(call, INSTANT)).optional(2),
+    function("LOCALTIMESTAMP", &[], |call| clock(call, Type::Timestamp(3))).written("LOCALTIMESTAMP"),
+    function("CURRENT_DATE", &[], |call| clock(call, Type::Date)).written("CURRENT_DATE"),
+    function("CURRENT_TIME", &[], |call| clock(call, Type::Time(0))).written("CURRENT_TIME"),
+    function("LOCALTIME", &[], |call| clock(call, Type::Time(0))).written("LOCALTIME"),
+    function("TO_TIMESTAMP_LTZ", &[Number, Integer], from_epoch)
+        .optional(1)
+        .about("The instant that many seconds after 1970, with a precision of 0, or by default milliseconds."),
 ];
 
 pub(crate) fn clock(call: Call, of: Type) -> Result<Expr> {
@@ -38,16 +39,6 @@ pub(crate) fn clock(call: Call, of: Type) -> Result<Expr> {
         .volatile(),
     };
     call.binder.cast(now, &of)
-}
-
-fn from_text(mut call: Call, of: Type) -> Result<Expr> {
-    if call.args.len() > 1 {
-        return Err(FaultKind::Unsupported.with(format!("{} with a pattern is not supported yet", call.name)).into());
-    }
-    let [text] = call.take();
-    // Unlike CAST, TO_TIMESTAMP_LTZ reads the text in UTC and not in the session's zone.
-    let environment = Environment { zone: chrono_tz::UTC, ..call.binder.environment };
-    Binder { schema: call.binder.schema, environment }.try_cast(text, &of)
 }
 
 /// A number of seconds since 1970, or with a precision of their thousandths and so on. Outside the years 0 to 9999 it

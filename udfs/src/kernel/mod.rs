@@ -10,4 +10,4 @@ mod output;
 pub(crate) use constant::{constant, integer_literal, literal, scalar};
 pub(crate) use operand::{Input, Operand};
 pub(crate) use operation::{Notation, Operation};
-pub(crate) use output::{Output, append, check_room, or_null};
+pub(crate) use output::{Output, append, check_room, check_size, or_null, text_array};

@@ -21,7 +21,7 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    /// `choose` appends the indices of a row's values, none of them twice.
+    /// `choose` appends the indices of a row's values.
     pub fn new(rows: usize, mut choose: impl FnMut(usize, &mut Vec<u32>)) -> Self {
         let mut indices = Vec::new();
         let offsets = OffsetBuffer::from_lengths((0..rows).map(|row| {
@@ -76,6 +76,11 @@ pub(crate) fn row_by_row(operands: &[Operand], rows: usize) -> Result<(OffsetBuf
         .map_err(|_| FaultKind::Overflow.with("overflow: one batch of rows has too many elements"))?;
     let cells = (0..rows).flat_map(|row| (0..operands.len()).map(move |position| (position, row)));
     Ok((offsets, gather(operands, cells)?))
+}
+
+/// An operand with a value for each row, even if it is a constant.
+pub(crate) fn as_column(operand: Operand, rows: usize) -> Result<ArrayRef> {
+    if operand.is_constant() { Ok(row_by_row(&[operand], rows)?.1) } else { Ok(Arc::clone(operand.array)) }
 }
 
 pub(crate) fn list(

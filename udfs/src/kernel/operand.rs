@@ -133,6 +133,11 @@ impl<'a> Operand<'a> {
         self.ranges_by(self.array.as_list::<i32>().value_offsets())
     }
 
+    /// The elements of all its arrays, or the entries of all its maps.
+    pub fn elements(self) -> &'a ArrayRef {
+        self.array.as_list::<i32>().values()
+    }
+
     fn ranges_by(self, offsets: &'a [i32]) -> impl Fn(usize) -> Range<usize> {
         let mask = self.mask;
         move |row| offsets[row & mask] as usize..offsets[(row & mask) + 1] as usize

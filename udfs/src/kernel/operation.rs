@@ -95,8 +95,14 @@ impl Operation {
         let folded = literals.collect::<Option<Vec<_>>>().and_then(|literals| self.run(&literals, 1).ok());
         match folded {
             Some(ColumnarValue::Scalar(value)) => literal(value, &self.output),
-            _ => ScalarUDF::from(Operation { digest: self.digest_for(&args), ..self }).call(args),
+            _ => self.call(args, Volatility::Immutable),
         }
+    }
+
+    fn call(self, args: Vec<Expr>, volatility: Volatility) -> Expr {
+        let signature =
+            if args.is_empty() { Signature::nullary(volatility) } else { Signature::variadic_any(volatility) };
+        ScalarUDF::from(Operation { digest: self.digest_for(&args), signature, ..self }).call(args)
     }
 
     fn digest_for(&self, args: &[Expr]) -> Option<String> {
@@ -112,12 +118,12 @@ impl Operation {
 
     /// The expression that runs this, with no arguments, anew for each batch.
     pub fn volatile(self) -> Expr {
-        ScalarUDF::from(Operation { signature: Signature::nullary(Volatility::Volatile), ..self }).call(vec![])
+        self.call(Vec::new(), Volatility::Volatile)
     }
 
-    /// The expression that runs this, with no arguments, anew for each row.
-    pub fn volatile_by_row(self) -> Expr {
-        Operation { varies_by_row: true, ..self }.volatile()
+    /// The expression that runs this anew for each row.
+    pub fn volatile_by_row(self, args: Vec<Expr>) -> Expr {
+        Operation { varies_by_row: true, ..self }.call(args, Volatility::Volatile)
     }
 
     /// The operation that `expr` applies, and its arguments.

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayData, ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, StringArray, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
+use arrow::compute::interleave;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use datafusion::error::Result;
 
 use crate::error::FaultKind;
 
 const MAX_ELEMENTS: usize = 1 << 26;
+/// The most bytes that a count may ask for in one value.
+const MAX_BYTES: usize = 1 << 28;
 
 /// A result whose length, type and first NULLs are known.
 ///
@@ -144,6 +147,36 @@ impl Output {
         })
     }
 
+    /// The same, but that `None` makes the row NULL, and drops what was written for it.
+    pub fn optional_bytes(self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<Option<()>>) -> Result<ArrayRef> {
+        let mut is_written = BooleanBufferBuilder::new(self.rows);
+        is_written.append_n(self.rows, true);
+        let written = self.bytes(|row, out| {
+            let start = out.len();
+            if write(row, out)?.is_none() {
+                out.truncate(start);
+                is_written.set_bit(row, false);
+            }
+            Ok(())
+        })?;
+        super::nested::with_nulls(&written, Some(&is_written.finish().into()))
+    }
+
+    /// Builds arrays of text. Where `push` says no, the row is NULL.
+    pub fn texts<'a>(self, push: impl FnMut(usize, &mut Vec<Option<&'a str>>) -> Result<bool>) -> Result<ArrayRef> {
+        self.lists(push, text_array)
+    }
+
+    /// Builds arrays from pairs of a source's position and an index in it.
+    pub fn picked(
+        self,
+        sources: &[&ArrayRef],
+        push: impl FnMut(usize, &mut Vec<(usize, usize)>) -> Result<bool>,
+    ) -> Result<ArrayRef> {
+        let sources: Vec<_> = sources.iter().map(|source| source.as_ref()).collect();
+        self.lists(push, |cells| Ok(interleave(&sources, &cells)?))
+    }
+
     /// Makes the result NULL also where `is_null` holds.
     pub fn null_where(mut self, is_null: impl Fn(usize) -> bool) -> Self {
         self.set_null(&(0..self.rows).filter(|&row| is_null(row)).collect::<Vec<_>>());
@@ -159,7 +192,7 @@ impl Output {
         self.nulls.as_ref()
     }
 
-    fn is_valid(&self, row: usize) -> bool {
+    pub fn is_valid(&self, row: usize) -> bool {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
     }
 
@@ -172,6 +205,20 @@ impl Output {
         rows.iter().for_each(|&row| valid.set_bit(row, false));
         self.nulls = NullBuffer::union(self.nulls.as_ref(), Some(&valid.finish().into()));
     }
+}
+
+pub(crate) fn text_array(texts: Vec<Option<&str>>) -> Result<ArrayRef> {
+    check_room(&[], texts.iter().flatten().map(|text| text.len()).sum())?;
+    Ok(Arc::new(StringArray::from(texts)))
+}
+
+/// Refuses a count that asks for too long a value.
+pub(crate) fn check_size(count: usize, each: usize) -> Result<()> {
+    if count.saturating_mul(each) > MAX_BYTES {
+        let fault = FaultKind::TooLarge.with("requested length too large");
+        return Err(fault.hint(format!("a value may have {} MiB", MAX_BYTES >> 20)).into());
+    }
+    Ok(())
 }
 
 /// Appends where the result may be far longer than any operand.

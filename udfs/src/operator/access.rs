@@ -19,7 +19,7 @@ impl Binder<'_> {
     pub fn field(&self, base: Expr, name: &str) -> Result<Expr> {
         let of = self.type_of(&base)?;
         let missing = |kind: FaultKind| kind.with(format!("{of} has no field {name}")).into();
-        let Type::Row(fields) = &of else { return Err(missing(FaultKind::TypeMismatch)) };
+        let Some(fields) = of.fields() else { return Err(missing(FaultKind::TypeMismatch)) };
         let Some(position) = fields.iter().position(|field| field.0 == name) else {
             return Err(missing(FaultKind::UnknownField));
         };
@@ -57,7 +57,7 @@ impl Binder<'_> {
                 let operation = Operation::new("ITEM", Notation::Item, (**value).clone(), map_value);
                 Ok(operation.apply(vec![base, self.widen(index, &common)?]))
             }
-            (Type::Row(_), _) => match index.as_literal() {
+            (Type::Row(_) | Type::Structured(..), _) => match index.as_literal() {
                 Some(ScalarValue::Utf8(Some(name))) => self.field(base, name),
                 _ => Err(refused().hint("name a row's field with a string literal").into()),
             },
@@ -74,7 +74,7 @@ pub fn as_field_access(expr: &Expr) -> Option<(&Expr, usize)> {
 }
 
 /// The fields of `ROW(…)`, also after it was folded to a literal.
-pub(super) fn row_constructor_fields(expr: &Expr) -> Result<Option<Vec<Expr>>> {
+pub(crate) fn row_constructor_fields(expr: &Expr) -> Result<Option<Vec<Expr>>> {
     match (expr.as_literal(), Operation::of(expr)) {
         (Some(ScalarValue::Struct(row)), _) if row.is_valid(0) => {
             row.columns().iter().map(|field| Ok(Some(lit(ScalarValue::try_from_array(field, 0)?)))).collect()

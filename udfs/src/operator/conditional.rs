@@ -6,12 +6,19 @@ use datafusion::logical_expr::{Case, Expr, Operator};
 use super::plannable;
 use crate::binder::Binder;
 use crate::error::FaultKind;
+use crate::mark::{ANY_OF, as_call};
 use crate::types::Type;
 
 impl Binder<'_> {
     pub(super) fn case(&self, case: Case) -> Result<Expr> {
-        let (whens, thens): (Vec<_>, Vec<_>) =
-            case.when_then_expr.into_iter().map(|(when, then)| (*when, *then)).unzip();
+        let (mut whens, mut thens) = (Vec::new(), Vec::new());
+        for (when, then) in case.when_then_expr {
+            match as_call(&when) {
+                Some((ANY_OF, values)) => whens.extend_from_slice(values),
+                _ => whens.push(*when),
+            }
+            thens.resize(whens.len(), *then);
+        }
         let otherwise = case.else_expr.map(|otherwise| *otherwise);
         let Some(value) = case.expr else { return self.choose("CASE", whens, thens, otherwise) };
         if let Some((value, whens)) = self.plainly_comparable(&value, &whens)? {

@@ -9,7 +9,7 @@ mod like;
 mod postgres;
 
 pub use access::as_field_access;
-pub(crate) use access::pick;
+pub(crate) use access::{pick, row_constructor_fields};
 pub(crate) use arithmetic::Sign;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
@@ -88,7 +88,7 @@ impl Binder<'_> {
 
 /// Refuses an expression that would take exponential time to plan. Some forms repeat an operand, and DataFusion walks
 /// a CASE's children twice to type it, so the work doubles with each level at which they nest.
-fn plannable(expr: Expr) -> Result<Expr> {
+pub(crate) fn plannable(expr: Expr) -> Result<Expr> {
     const MAX_STEPS: u64 = 200_000;
     let (mut steps, mut pending) = (0, vec![(&expr, 1)]);
     while let Some((node, visits)) = pending.pop() {

@@ -9,7 +9,7 @@ mod sets;
 mod types;
 
 pub(crate) use coercion::{FREE_SCALE, common_type, is_untyped_text, numeric_for};
-pub use function::quote_identifier;
+pub use function::{has_function, quote_identifier};
 pub use sets::{SetColumns, set_columns};
 pub use types::Special;
 

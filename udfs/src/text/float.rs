@@ -46,6 +46,24 @@ fn write_shortest(out: &mut Vec<u8>, value: f64, shortest: &str) {
     out.extend_from_slice(itoa::Buffer::new().format(exponent).as_bytes());
 }
 
+/// The digits and scale of a finite number's shortest text, which is what Java rounds.
+pub(crate) fn shortest_digits(value: f64) -> (i128, i32) {
+    digits_and_scale(ryu::Buffer::new().format_finite(value).as_bytes()).unwrap_or_default()
+}
+
+/// The same for a well-formed number, which may have an exponent, unless it has too many digits.
+pub(crate) fn digits_and_scale(number: &[u8]) -> Option<(i128, i32)> {
+    let (is_negative, unsigned) = split_sign(number);
+    let (whole, rest) = split_digits(unsigned);
+    let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), split_digits);
+    let exponent: i32 = rest.get(1..).map_or(Some(0), |exponent| str::from_utf8(exponent).ok()?.parse().ok())?;
+    let mut digits = whole.iter().chain(fraction);
+    let digits = digits.try_fold(0_i128, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()))?;
+    let scale =
+        i32::try_from(fraction.len()).ok()?.checked_sub(exponent).filter(|scale| scale.unsigned_abs() < 1 << 30)?;
+    Some((if is_negative { -digits } else { digits }, scale))
+}
+
 fn write_signed(out: &mut Vec<u8>, value: f64, magnitude: &[u8]) {
     if value < 0.0 {
         out.push(b'-');

@@ -1,19 +1,17 @@
 //! Operators and functions on arrays, which have one dimension.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, DynComparator, StringArray, make_comparator, new_empty_array};
-use arrow::compute::{SortOptions, interleave};
+use arrow::array::{ArrayRef, new_empty_array};
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
 use super::Function;
 use super::Parameter::{Array, Element, Integer, Text};
+use crate::function::array::{comparator, membership};
 use crate::function::collection::cardinality;
-use crate::function::pattern::text_or_null;
 use crate::function::{Call, function};
-use crate::kernel::{Input, Operand, Output, append, check_room, or_null};
+use crate::kernel::{Input, append, or_null};
 use crate::postgres::output;
 use crate::types::Type;
 
@@ -44,36 +42,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("string_to_array", &[Text, Text, Text], |call| call.returns(Type::array(Type::STRING), split)).optional(1),
 ];
 
-pub(super) fn elements_of(array: Operand<'_>) -> &ArrayRef {
-    array.array.as_list::<i32>().values()
-}
-
-/// Two NULLs are equal.
-pub(super) fn comparator(left: &ArrayRef, right: &ArrayRef) -> Result<DynComparator> {
-    Ok(make_comparator(left, right, SortOptions::default())?)
-}
-
-/// Builds arrays of text. Where `push` says no, the row is NULL.
-pub(super) fn texts<'a>(
-    output: Output,
-    push: impl FnMut(usize, &mut Vec<Option<&'a str>>) -> Result<bool>,
-) -> Result<ArrayRef> {
-    output.lists(push, |texts| {
-        check_room(&[], texts.iter().flatten().map(|text| text.len()).sum())?;
-        Ok(Arc::new(StringArray::from(texts)))
-    })
-}
-
-/// Builds arrays from pairs of a source's position and an index in it.
-fn picked(
-    output: Output,
-    sources: &[&ArrayRef],
-    push: impl FnMut(usize, &mut Vec<(usize, usize)>) -> Result<bool>,
-) -> Result<ArrayRef> {
-    let sources: Vec<_> = sources.iter().map(|source| source.as_ref()).collect();
-    output.lists(push, |cells| Ok(interleave(&sources, &cells)?))
-}
-
 /// The index of the first argument's first element. It is 0 in the vectors of the catalog.
 fn first_index(call: &Call) -> i64 {
     i64::from(!matches!(call.types[0], Type::Postgres(_)))
@@ -100,7 +68,7 @@ fn subscript(call: Call) -> Result<Expr> {
     let (element, first) = (element_type(&call, 0), first_index(&call));
     call.returns(element, move |input| {
         let (range, index) = (input[0].ranges(), input[1].integers());
-        crate::operator::pick(input, elements_of(input[0]), |row| {
+        crate::operator::pick(input, input[0].elements(), |row| {
             range(row).nth(index(row).checked_sub(first)?.try_into().ok()?)
         })
     })
@@ -110,7 +78,7 @@ fn slice(call: Call) -> Result<Expr> {
     let (of, first) = (Type::array(element_type(&call, 0)), first_index(&call));
     call.returns(of, move |input| {
         let (range, from, to) = (input[0].ranges(), input[1].integers(), input[2].integers());
-        picked(input.output(), &[elements_of(input[0])], |row, cells| {
+        input.output().picked(&[input[0].elements()], |row, cells| {
             let [skipped, taken] = [from(row), to(row).saturating_add(1)].map(|index| index.max(first) - first);
             cells.extend(range(row).take(taken as usize).skip(skipped as usize).map(|index| (0, index)));
             Ok(true)
@@ -132,7 +100,7 @@ fn dimensions(call: Call) -> Result<Expr> {
     let first = first_index(&call) as usize;
     call.returns(Type::STRING, move |input| {
         let range = input[0].ranges();
-        text_or_null(input, |row, out| {
+        input.output().optional_bytes(|row, out| {
             let last = range(row).len().checked_sub(1);
             last.map(|last| append(out, format!("[{first}:{}]", first + last))).transpose()
         })
@@ -144,7 +112,7 @@ fn join<const LEFT: bool, const RIGHT: bool>(call: Call) -> Result<Expr> {
     let of = Type::array(element_type(&call, usize::from(!LEFT)));
     call.returns(of, |input| {
         let sides = [(input[0], LEFT), (input[1], RIGHT)];
-        let sources = sides.map(|(side, is_array)| if is_array { elements_of(side) } else { side.array });
+        let sources = sides.map(|(side, is_array)| if is_array { side.elements() } else { side.array });
         let shares = sides.map(|(side, is_array)| {
             let array = is_array.then(|| (side.validity(), side.ranges()));
             move |row| match &array {
@@ -152,7 +120,7 @@ fn join<const LEFT: bool, const RIGHT: bool>(call: Call) -> Result<Expr> {
                 None => Some(side.index(row)..side.index(row) + 1),
             }
         });
-        picked(input.output_nulled_by(&[]), &sources, |row, cells| {
+        input.output_nulled_by(&[]).picked(&sources, |row, cells| {
             for (source, share) in shares.iter().enumerate() {
                 cells.extend(share(row).into_iter().flatten().map(|index| (source, index)));
             }
@@ -163,7 +131,7 @@ fn join<const LEFT: bool, const RIGHT: bool>(call: Call) -> Result<Expr> {
 
 /// Reads whether the first operand's element at an index is a row's second operand.
 fn is_sought(input: &Input) -> Result<impl Fn(usize, usize) -> bool> {
-    let (compare, sought) = (comparator(elements_of(input[0]), input[1].array)?, input[1]);
+    let (compare, sought) = (comparator(input[0].elements(), input[1].array)?, input[1]);
     Ok(move |row, index| compare(index, sought.index(row)).is_eq())
 }
 
@@ -197,8 +165,8 @@ fn replace(call: Call) -> Result<Expr> {
     let of = Type::array(element_type(&call, 0));
     call.returns(of, |input| {
         let (range, is_sought, new) = (input[0].ranges(), is_sought(input)?, input.operands.get(2));
-        let sources = [elements_of(input[0]), new.unwrap_or(&input[1]).array];
-        picked(input.output_nulled_by(&[input[0]]), &sources, |row, cells| {
+        let sources = [input[0].elements(), new.unwrap_or(&input[1]).array];
+        input.output_nulled_by(&[input[0]]).picked(&sources, |row, cells| {
             let cell =
                 |index| if is_sought(row, index) { new.map(|new| (1, new.index(row))) } else { Some((0, index)) };
             cells.extend(range(row).filter_map(cell));
@@ -209,19 +177,12 @@ fn replace(call: Call) -> Result<Expr> {
 
 /// Whether the operand at `whole` has all, or else any, of the elements of that at `part`. None has a NULL.
 fn shares<const ALL: bool>(input: &Input, whole: usize, part: usize) -> Result<ArrayRef> {
-    let (held, sought) = (elements_of(input[whole]), elements_of(input[part]));
-    let (order, compare, is_valid) = (comparator(held, held)?, comparator(held, sought)?, output::validity(sought));
-    let (whole, part) = (input[whole].ranges(), input[part].ranges());
-    let (mut sorted, mut sorted_range): (Vec<usize>, Range<usize>) = (Vec::new(), 0..0);
+    let (sought, range) = (input[part].elements(), input[part].ranges());
+    let (is_valid, mut is_held) =
+        (output::validity(sought), membership(input[whole], input[whole].elements(), sought)?);
     input.output().booleans(|row| {
-        if sorted_range != whole(row) {
-            sorted_range = whole(row);
-            sorted.clear();
-            sorted.extend(whole(row));
-            sorted.sort_unstable_by(|&a, &b| order(a, b));
-        }
-        let is_held = |index| is_valid(index) && sorted.binary_search_by(|&held| compare(held, index)).is_ok();
-        if ALL { part(row).all(is_held) } else { part(row).any(is_held) }
+        let is_held = |index| is_valid(index) && is_held(row, index);
+        if ALL { range(row).all(is_held) } else { range(row).any(is_held) }
     })
 }
 
@@ -234,7 +195,7 @@ fn to_string(mut call: Call) -> Result<Expr> {
         call.args[0] = call.binder.cast(call.args[0].clone(), &Type::array(Type::STRING))?;
     }
     call.returns_in(zone, Type::STRING, move |input| {
-        let (elements, range, separator) = (elements_of(input[0]), input[0].ranges(), input[1].bytes());
+        let (elements, range, separator) = (input[0].elements(), input[0].ranges(), input[1].bytes());
         let (is_valid, cell) = (output::validity(elements), output::text(elements, &element, zone));
         let null = input.operands.get(2).map(|null| (null.validity(), null.bytes()));
         input.output_nulled_by(&input.operands[..2]).bytes(|row, out| {
@@ -255,7 +216,7 @@ fn to_string(mut call: Call) -> Result<Expr> {
 fn split(input: &Input) -> Result<ArrayRef> {
     let (text, has_separator, separator) = (input[0].text(), input[1].validity(), input[1].text());
     let null = input.operands.get(2).map(|null| (null.validity(), null.text()));
-    texts(input.output_nulled_by(&[input[0]]), |row, parts| {
+    input.output_nulled_by(&[input[0]]).texts(|row, parts| {
         let element =
             |part| null.as_ref().is_none_or(|(is_given, null)| !is_given(row) || null(row) != part).then_some(part);
         match (text(row), separator(row)) {

@@ -9,17 +9,17 @@ use super::Parameter::{Bytes, Integer, Text};
 use super::string::text;
 use super::{Function, invalid};
 use crate::error::{Fault, FaultKind};
-use crate::function::encoding::{hash, write_hex};
+use crate::function::encoding::digest_as_string;
 use crate::function::pattern::Patterns;
 use crate::function::{Call, function};
 use crate::kernel::{Input, append};
 use crate::postgres::input::{escaped_bytes, hex_bytes};
-use crate::text::json::{BASE64, write_base64};
+use crate::text::{read_base64, write_base64, write_hex};
 use crate::types::Type;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("md5", &[Text], |call| text(call, hash::<Md5>)),
-    function("md5", &[Bytes], |call| text(call, hash::<Md5>)),
+    function("md5", &[Text], digest_as_string::<Md5>),
+    function("md5", &[Bytes], digest_as_string::<Md5>),
     function("encode", &[Bytes, Text], encode),
     function("decode", &[Text, Text], decode),
     function("convert_to", &[Text, Text], |call| call.returns(Type::BYTES, as_utf8)),
@@ -53,7 +53,7 @@ fn encode(call: Call) -> Result<Expr> {
         let (bytes, mut encodings) = (input[0].bytes(), encodings.of(input[1]));
         input.output().bytes(|row, out| {
             match encodings.at(row)? {
-                Encoding::Hex => write_hex(out, bytes(row)),
+                Encoding::Hex => write_hex::<false>(out, bytes(row)),
                 Encoding::Base64 => bytes(row).chunks(LINE).for_each(|line| {
                     write_base64(out, line);
                     out.extend((line.len() == LINE).then_some(b'\n'));
@@ -75,24 +75,15 @@ fn decode(call: Call) -> Result<Expr> {
         let (text, mut encodings) = (input[0].text(), encodings.of(input[1]));
         input.output().bytes(|row, out| match encodings.at(row)? {
             Encoding::Hex => hex_bytes(text(row), out).map_or_else(|| invalid("invalid hexadecimal data"), Ok),
-            Encoding::Base64 => read_base64(out, text(row)).map_or_else(|| invalid("invalid base64 data"), Ok),
+            Encoding::Base64 => {
+                let digits: Vec<_> = text(row).bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+                let read = read_base64(out, &digits).filter(|()| digits.len().is_multiple_of(4));
+                read.map_or_else(|| invalid("invalid base64 data"), Ok)
+            }
             Encoding::Escape => escaped_bytes(text(row), out)
                 .ok_or_else(|| FaultKind::InvalidText.with("invalid input syntax for type bytea").into()),
         })
     })
-}
-
-fn read_base64(out: &mut Vec<u8>, text: &str) -> Option<()> {
-    let digits: Vec<_> = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    let (groups, []) = digits.as_chunks::<4>() else { return None };
-    for group in groups {
-        let group = group.strip_suffix(b"==").or(group.strip_suffix(b"=")).unwrap_or(group);
-        let mut places = group.iter().zip([18, 12, 6, 0]);
-        let bits = places
-            .try_fold(0, |bits, (&digit, shift)| Some(bits | (memchr::memchr(digit, BASE64)? as u32) << shift))?;
-        out.extend_from_slice(&bits.to_be_bytes()[1..group.len()]);
-    }
-    Some(())
 }
 
 fn as_utf8(input: &Input) -> Result<ArrayRef> {

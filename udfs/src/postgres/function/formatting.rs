@@ -11,7 +11,7 @@ use super::value::number_template::{NumberTemplate, Value};
 use super::value::time_template::{Shown, TimeTemplate};
 use super::value::timestamp::Zone;
 use crate::coercion::MAX_PRECISION;
-use crate::function::pattern::{Patterns, text_or_null};
+use crate::function::pattern::Patterns;
 use crate::function::{Call, function, text_literal};
 use crate::types::Type;
 
@@ -33,7 +33,7 @@ fn write_time(call: Call) -> Result<Expr> {
     call.returns_in(zone, Type::STRING, move |input| {
         let (mut templates, text) = (templates.of(input[1]), input[1].bytes());
         let value = if of == Type::INTERVAL { Err(intervals(input[0])) } else { Ok(micros(input[0])) };
-        text_or_null(input, |row, out| {
+        input.output().optional_bytes(|row, out| {
             let shown = match (&value, &of) {
                 (Err(interval), _) => Shown::Interval(interval(row)),
                 (Ok(time), Type::Time(_)) => Shown::Interval(interval::Interval::micros(time(row))),

@@ -8,11 +8,9 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, lit};
 
 use super::Parameter::{Any, Integer, Jsonb, Text, Texts};
-use super::array::elements_of;
 use super::value::json::Json;
 use super::{Function, invalid};
 use crate::binder::Binder;
-use crate::function::pattern::text_or_null;
 use crate::function::{Call, function};
 use crate::kernel::{Input, Operand, Output, append};
 use crate::postgres::output;
@@ -119,7 +117,7 @@ fn to_texts<'a>(output: Output, compute: impl Fn(usize) -> Result<Json<'a>>) -> 
 /// Reads the keys in a text or an array of texts.
 fn keys<'a>(operand: Operand<'a>) -> impl Fn(usize) -> Box<dyn Iterator<Item = Option<&'a str>> + 'a> {
     let range = operand.array.as_list_opt::<i32>().map(|_| operand.ranges());
-    let texts = if range.is_some() { elements_of(operand) } else { operand.array }.as_string::<i32>();
+    let texts = if range.is_some() { operand.elements() } else { operand.array }.as_string::<i32>();
     move |row| {
         let range = range.as_ref().map_or(operand.index(row)..operand.index(row) + 1, |range| range(row));
         Box::new(range.map(|index| texts.is_valid(index).then(|| texts.value(index))))
@@ -139,7 +137,7 @@ fn extract<const AS_TEXT: bool>(call: Call) -> Result<Expr> {
     parsing(call, if AS_TEXT { Type::STRING } else { Type::JSONB }, |input| {
         let (tree, of) = (trees(input[0]), input[1].array.data_type());
         let step = if of.is_integer() { Err(input[1].integers()) } else { Ok(keys(input[1])) };
-        text_or_null(input, |row, out| {
+        input.output().optional_bytes(|row, out| {
             let tree = tree(row)?;
             let part = match &step {
                 Err(index) => tree.element(index(row)),

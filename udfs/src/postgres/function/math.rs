@@ -9,7 +9,8 @@ use super::Function;
 use super::Parameter::{Double, Integer, Number, Numeric};
 use crate::coercion::MAX_PRECISION;
 use crate::error::{Fault, FaultKind};
-use crate::function::math::{abs, round, whole};
+use crate::function::math::abs;
+use crate::function::rounding::{round, whole};
 use crate::function::{Call, function};
 use crate::kernel::{Input, Notation, Operation, integer_literal, or_null};
 use crate::text::{POWERS_OF_TEN, parse_decimal};
@@ -22,7 +23,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("mod", &[Number, Number], modulo),
     function("div", &[Numeric, Numeric], quotient),
     function("round", &[Double], |call| of_one(call, |x| Ok(x.round_ties_even()))),
-    function("round", &[Numeric, Integer], |call| to_digits(call, round)).optional(1),
+    function("round", &[Numeric, Integer], |call| to_digits(call, round::<false>)).optional(1),
     function("trunc", &[Double], |call| of_one(call, |x| Ok(x.trunc()))),
     function("trunc", &[Numeric, Integer], |call| to_digits(call, truncate)).optional(1),
     function("floor", &[Double], whole::<false>),
@@ -278,7 +279,7 @@ fn width_bucket(call: Call) -> Result<Expr> {
 
 fn random(call: Call) -> Result<Expr> {
     let kernel = |input: &Input| input.output().doubles(|_| fastrand::f64());
-    Ok(Operation::new(call.name, Notation::Function, Type::Double, kernel).volatile_by_row())
+    Ok(Operation::new(call.name, Notation::Function, Type::Double, kernel).volatile_by_row(Vec::new()))
 }
 
 fn gcd(a: i64, b: i64) -> u64 {

@@ -56,11 +56,16 @@ fn forms(name: &str) -> impl Iterator<Item = &'static Function> {
     FAMILIES.iter().copied().flatten().filter(move |function| function.name.eq_ignore_ascii_case(name))
 }
 
+/// Whether PostgreSQL has a scalar function of this name that is built.
+pub fn has_function(name: &str) -> bool {
+    forms(name).next().is_some()
+}
+
 impl Binder<'_> {
     /// Binds a scalar function, an operator or the constructor ARRAY, MAP or ROW, by its upper-case name or symbol.
     /// Each dialect also has the other's, where that changes the meaning of none of its own.
     pub fn call(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
-        if forms(name).next().is_none() {
+        if !has_function(name) {
             return self.call_flink(name, args);
         }
         let types = self.types_of(&args)?;

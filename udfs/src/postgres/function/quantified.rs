@@ -9,8 +9,9 @@ use datafusion::logical_expr::{Expr, Like, lit};
 
 use super::Function;
 use super::Parameter::{Array, Element, Text};
-use super::array::{comparator, element_type, elements_of};
+use super::array::element_type;
 use crate::error::FaultKind;
+use crate::function::array::comparator;
 use crate::function::{Call, function, text_literal};
 use crate::kernel::{Input, literal, scalar};
 use crate::postgres::output::validity;
@@ -52,7 +53,7 @@ fn constant_elements(call: &Call) -> Result<Option<Vec<Expr>>> {
 
 /// One element settles the answer. Failing that, a NULL makes it unknown.
 fn compare_each<const ANY: bool>(input: &Input, holds: fn(Ordering) -> bool) -> Result<ArrayRef> {
-    let (elements, range, has_value) = (elements_of(input[2]), input[2].ranges(), input[1].validity());
+    let (elements, range, has_value) = (input[2].elements(), input[2].ranges(), input[1].validity());
     let (compare, is_valid) = (comparator(input[1].array, elements)?, validity(elements));
     input.output_nulled_by(&[input[2]]).try_booleans(|row| {
         let is_known = |index| has_value(row) && is_valid(index);

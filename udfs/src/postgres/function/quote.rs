@@ -8,10 +8,11 @@ use arrow::array::{ArrayRef, StringArray};
 use datafusion::error::Result;
 
 use super::Parameter::{Any, Boolean, Text};
-use super::string::{check_size, printed, text};
+use super::string::{printed, text};
 use super::{Function, invalid};
 use crate::error::FaultKind;
 use crate::function::function;
+use crate::kernel::check_size;
 use crate::kernel::{Input, append};
 use crate::types::Type;
 

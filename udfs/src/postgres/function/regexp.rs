@@ -7,11 +7,10 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, lit};
 
 use super::Parameter::{Integer, Text};
-use super::array::texts;
 use super::string::text;
 use super::value::regex::{Regex, similar_to_regex};
 use super::{Function, invalid};
-use crate::function::pattern::{Patterns, text_or_null};
+use crate::function::pattern::Patterns;
 use crate::function::string::split_after;
 use crate::function::{Call, function};
 use crate::kernel::{Input, append};
@@ -110,7 +109,7 @@ fn offset_of(text: &str, position: usize) -> usize {
 
 fn first_group(input: &Input, regexes: &Regexes) -> Result<ArrayRef> {
     let (text, mut regexes) = (input[0].text(), regexes.of(input[1]));
-    text_or_null(input, |row, out| {
+    input.output().optional_bytes(|row, out| {
         let regex = regexes.at(row)?;
         let found = regex.next_match(text(row), &mut 0).and_then(|_| regex.group(regex.groups().min(1)));
         Ok(found.map(|found| out.extend_from_slice(&text(row).as_bytes()[found])))
@@ -119,7 +118,7 @@ fn first_group(input: &Input, regexes: &Regexes) -> Result<ArrayRef> {
 
 fn groups(input: &Input, regexes: &Regexes) -> Result<ArrayRef> {
     let (text, mut regexes) = (input[0].text(), regexes.of(input[1]));
-    texts(input.output(), |row, groups| {
+    input.output().texts(|row, groups| {
         let regex = regexes.at(row)?;
         if regex.is_global {
             return invalid("regexp_match() does not support the \"global\" option");
@@ -134,7 +133,7 @@ fn groups(input: &Input, regexes: &Regexes) -> Result<ArrayRef> {
 /// An empty match splits nothing at either end, or right after another match.
 fn split(input: &Input, regexes: &Regexes) -> Result<ArrayRef> {
     let (text, mut regexes) = (input[0].text(), regexes.of(input[1]));
-    texts(input.output(), |row, parts| {
+    input.output().texts(|row, parts| {
         let (text, regex, mut from, mut start) = (text(row), regexes.at(row)?, 0, 0);
         while let Some(found) = regex.next_match(text, &mut from) {
             if found.start < text.len() && found.end > start {
@@ -205,7 +204,7 @@ fn chosen(input: &Input, regexes: &Regexes, group: usize) -> impl FnMut(usize) -
 
 fn substr(input: &Input, regexes: &Regexes) -> Result<ArrayRef> {
     let (text, mut chosen) = (input[0].bytes(), chosen(input, regexes, 4));
-    text_or_null(input, |row, out| Ok(chosen(row)?.map(|found| out.extend_from_slice(&text(row)[found]))))
+    input.output().optional_bytes(|row, out| Ok(chosen(row)?.map(|found| out.extend_from_slice(&text(row)[found]))))
 }
 
 fn instr(input: &Input, regexes: &Regexes) -> Result<ArrayRef> {

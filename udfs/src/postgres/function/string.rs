@@ -9,16 +9,15 @@ use datafusion::logical_expr::Expr;
 use super::Parameter::{Any, Bytes, Integer, Text};
 use super::{Function, invalid};
 use crate::error::FaultKind;
+use crate::function::search::{affix, position, translate};
 use crate::function::string::{
-    change_case, char_length, concat, concat_ws, position, split_after, translate, trim, write_characters, write_joined,
+    ascii, change_case, char_length, concat, concat_ws, repeat, reverse, split_after, trim, write_characters,
+    write_joined, write_padded,
 };
 use crate::function::{Call, function};
-use crate::kernel::{Input, append, nested, or_null};
+use crate::kernel::{Input, append, nested};
 use crate::postgres::output;
 use crate::types::Type;
-
-/// The most bytes that a count may ask for in one value.
-const MAX_BYTES: usize = 1 << 28;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("||", &[Text, Text], |call| text(call, concat)),
@@ -47,7 +46,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("overlay", &[Text, Text, Integer, Integer], |call| text(call, overlay)).optional(1),
     function("position", &[Text, Text], find),
     function("strpos", &[Text, Text], |call| find(Call { args: call.args.into_iter().rev().collect(), ..call })),
-    function("starts_with", &[Text, Text], starts_with),
+    function("starts_with", &[Text, Text], affix::<true>),
     function("trim", &[Text, Text], |call| text(call, trim::<true, true>)).optional(1),
     function("btrim", &[Text, Text], |call| text(call, trim::<true, true>)).optional(1),
     function("ltrim", &[Text, Text], |call| text(call, trim::<true, false>)).optional(1),
@@ -194,31 +193,10 @@ fn find(call: Call) -> Result<Expr> {
     call.returns(Type::Int, position)
 }
 
-fn starts_with(call: Call) -> Result<Expr> {
-    call.returns(Type::Boolean, |input| {
-        let (text, start) = (input[0].bytes(), input[1].bytes());
-        input.output().booleans(|row| text(row).starts_with(start(row)))
-    })
-}
-
-pub(super) fn check_size(count: usize, each: usize) -> Result<()> {
-    if count.saturating_mul(each) > MAX_BYTES {
-        let fault = FaultKind::TooLarge.with("requested length too large");
-        return Err(fault.hint(format!("a value may have {} MiB", MAX_BYTES >> 20)).into());
-    }
-    Ok(())
-}
-
 fn pad<const LEFT: bool>(input: &Input) -> Result<ArrayRef> {
     let (text, length, fill) = (input[0].text(), input[1].integers(), input.operands.get(2).map(|fill| fill.text()));
     input.output().bytes(|row, out| {
-        let (length, fill) = (length(row).max(0) as usize, fill.as_ref().map_or(" ", |fill| fill(row)));
-        check_size(length, if fill.is_ascii() { 1 } else { 4 })?;
-        let text = split_after(text(row), length).0;
-        let (before, after) = if LEFT { ("", text) } else { (text, "") };
-        append(out, before)?;
-        write_characters(out, fill.chars().cycle().take(length - text.chars().count()))?;
-        append(out, after)
+        write_padded::<LEFT>(out, text(row), length(row).max(0) as usize, fill.as_ref().map_or(" ", |fill| fill(row)))
     })
 }
 
@@ -246,25 +224,6 @@ fn split_part(input: &Input) -> Result<ArrayRef> {
         };
         append(out, part.unwrap_or_default())
     })
-}
-
-fn reverse(input: &Input) -> Result<ArrayRef> {
-    let text = input[0].text();
-    input.output().bytes(|row, out| write_characters(out, text(row).chars().rev()))
-}
-
-fn repeat(input: &Input) -> Result<ArrayRef> {
-    let (text, count) = (input[0].bytes(), input[1].integers());
-    input.output().bytes(|row, out| {
-        let count = count(row).max(0) as usize;
-        check_size(count, text(row).len())?;
-        append(out, text(row).repeat(count))
-    })
-}
-
-fn ascii(input: &Input) -> Result<ArrayRef> {
-    let text = input[0].text();
-    input.output().values(|row| Some(text(row).chars().next().map_or(0, |first| first as i32)), or_null)
 }
 
 fn chr(input: &Input) -> Result<ArrayRef> {

@@ -87,7 +87,7 @@ pub(super) fn widest(of: &Type) -> Type {
 
 fn clock_timestamp(call: Call) -> Result<Expr> {
     let kernel = |input: &Input| input.output().values(|_| Some(chrono::Utc::now().timestamp_micros()), or_null);
-    Ok(Operation::new(call.name, Notation::Function, TIMESTAMPTZ, kernel).volatile_by_row())
+    Ok(Operation::new(call.name, Notation::Function, TIMESTAMPTZ, kernel).volatile_by_row(Vec::new()))
 }
 
 /// The clock has three digits.

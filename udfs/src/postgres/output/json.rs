@@ -41,7 +41,7 @@ pub fn json<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
             let entry = member(name, json(map.values, value, zone));
             Box::new(move |row, out| enclose(*b"{}", elements(map.offsets, row), &entry, out))
         }
-        Type::Row(fields) => {
+        Type::Row(fields) | Type::Structured(_, fields) => {
             let named = |((name, of), column): (&(String, Type), &'a ArrayRef)| {
                 let name = name.clone();
                 member(Box::new(move |_, out| write_string(out, name.as_bytes())), json(column, of, zone))

@@ -53,7 +53,7 @@ pub fn text<'a>(array: &'a ArrayRef, of: &Type, zone: Tz) -> Cell<'a> {
             }),
         },
         Type::Array(element) if !of.is_jsonb() => list(array, element, zone),
-        Type::Array(_) | Type::Map(..) | Type::Row(_) => json(array, of, zone),
+        Type::Array(_) | Type::Map(..) | Type::Row(_) | Type::Structured(..) => json(array, of, zone),
     }
 }
 

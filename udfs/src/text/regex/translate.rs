@@ -1,6 +1,7 @@
-//! From Java's syntax to that of the `regex` crate.
+//! From Java's syntax to that of the `regex` and `fancy-regex` crates.
 //!
 //! No flag and no shorthand is passed on, since few mean the same: in Java, classes and letter case are ASCII's.
+//! Word boundaries are Unicode's, as they are in Java 17.
 
 use std::ops::RangeInclusive;
 
@@ -26,6 +27,8 @@ struct Flags {
     unicode_case: bool,
     multiline: bool,
     dot_matches_all: bool,
+    has_comments: bool,
+    unicode_classes: bool,
 }
 
 enum Token {
@@ -44,14 +47,21 @@ struct Translator<'a> {
     /// Between `\Q` and `\E`.
     is_quoted: bool,
     flags: Flags,
+    /// The name of each group, which may be empty.
+    groups: Vec<&'a str>,
+    backtracks: bool,
     out: String,
 }
 
-/// In the result, only the groups that stand for a `$` have names.
-pub(super) fn translate(pattern: &str) -> Result<String> {
-    let mut translator = Translator { rest: pattern, is_quoted: false, flags: Flags::default(), out: String::new() };
-    translator.pattern()?;
-    Ok(translator.out)
+/// The pattern, and whether it must backtrack. If not, the groups that stand for a `$` have names, and no others do.
+pub(super) fn translate(pattern: &str) -> Result<(String, bool)> {
+    let once = |backtracks| {
+        let (flags, groups, out) = Default::default();
+        let mut translator = Translator { rest: pattern, is_quoted: false, flags, groups, backtracks, out };
+        translator.pattern().map(|()| (translator.out, translator.backtracks))
+    };
+    // What came before the need to backtrack was seen has to be spelled anew.
+    once(false).and_then(|(translation, backtracks)| if backtracks { once(true) } else { Ok((translation, false)) })
 }
 
 impl<'a> Translator<'a> {
@@ -80,19 +90,26 @@ impl<'a> Translator<'a> {
                 Token::Plain('[') => self.class()?,
                 Token::Plain('.') if self.flags.dot_matches_all => self.out += "(?s:.)",
                 Token::Plain('.') => self.out += r"[^\n\r\x85\u2028\u2029]",
+                Token::Plain('^') if self.flags.multiline && self.backtracks => {
+                    self.out += r"(?<![^\n\r])(?!(?<=\r)\n)"
+                }
+                Token::Plain('$') if self.flags.multiline && self.backtracks => self.out += r"(?![^\n\r])(?!(?<=\r)\n)",
                 Token::Plain('^') if self.flags.multiline => self.out += "(?Rm:^)",
                 Token::Plain('$') if self.flags.multiline => self.out += "(?Rm:$)",
                 Token::Plain('^') | Token::Escape('A') => self.out += r"\A",
                 // It also matches before a last line break.
+                Token::Plain('$') | Token::Escape('Z') if self.backtracks => {
+                    self.out += r"(?=(?:\r\n|[\n\r\x85\u2028\u2029])?\z)(?!(?<=\r)\n)";
+                }
                 Token::Plain('$') | Token::Escape('Z') => {
                     let name = self.out.len();
                     self.out += &format!(r"(?:(?<end{name}>)(?:(?Rm:$)(?:\r\n?|\n)|[\x85\u2028\u2029])?\z)");
                 }
                 Token::Escape('z') => self.out += r"\z",
-                Token::Escape('b') if !self.rest.starts_with("{g}") => self.out += r"(?-u:\b)",
-                Token::Escape('B') => self.out += r"(?-u:\B)",
+                Token::Escape('b') if !self.rest.starts_with("{g}") => self.out += r"\b",
+                Token::Escape('B') => self.out += r"\B",
                 Token::Escape('R') => self.out += r"(?:\r\n|[\n-\r\x85\u2028\u2029])",
-                Token::Escape('1'..='9' | 'k') => return Err(Unsupported("a back-reference")),
+                Token::Escape(first @ ('1'..='9' | 'k')) => self.back_reference(first)?,
                 Token::Escape('b' | 'G' | 'X') => return Err(Unsupported(r"\G, \X or \b{g}")),
                 Token::Escape(_) => return Err(Invalid),
                 Token::Class(class) => self.out += &class,
@@ -108,12 +125,13 @@ impl<'a> Translator<'a> {
 
     /// Reads what follows `(`. Gives `false` where that only sets flags.
     fn open_group(&mut self) -> Result<bool> {
-        if ["?=", "?!", "?<=", "?<!"].iter().any(|start| self.rest.starts_with(start)) {
-            return Err(Unsupported("look-around"));
-        } else if self.skip("?>") {
-            return Err(Unsupported("an atomic group"));
+        let mut name = "";
+        if let Some(start) = ["?=", "?!", "?<=", "?<!", "?>"].into_iter().find(|start| self.skip(start)) {
+            self.backtracks = true;
+            self.out.extend(["(", start]);
+            return Ok(true);
         } else if self.skip("?<") {
-            let name = self.until('>')?;
+            name = self.until('>')?;
             if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(|c| c.is_ascii_alphanumeric())
             {
                 return Err(Invalid);
@@ -121,8 +139,30 @@ impl<'a> Translator<'a> {
         } else if self.skip("?") {
             return self.set_flags();
         }
+        self.groups.push(name);
         self.out.push('(');
         Ok(true)
+    }
+
+    /// Reads what follows `first`, which is `k` or a digit. Further digits count while there is such a group.
+    fn back_reference(&mut self, first: char) -> Result<()> {
+        let mut group = match first.to_digit(10) {
+            Some(digit) => digit as usize,
+            None if self.skip("<") => {
+                let name = self.until('>')?;
+                1 + self.groups.iter().position(|own| *own == name && !name.is_empty()).ok_or(Invalid)?
+            }
+            None => return Err(Invalid),
+        };
+        while let Some(digit) = self.rest.chars().next().and_then(|next| next.to_digit(10))
+            && first != 'k'
+            && group * 10 + digit as usize <= self.groups.len()
+        {
+            (group, self.rest) = (group * 10 + digit as usize, &self.rest[1..]);
+        }
+        self.backtracks = true;
+        self.out += &format!(r"(?{}:\{group})", if self.flags.ignores_case { "i" } else { "" });
+        Ok(())
     }
 
     fn set_flags(&mut self) -> Result<bool> {
@@ -133,7 +173,9 @@ impl<'a> Translator<'a> {
                 'u' => self.flags.unicode_case = is_on,
                 'm' => self.flags.multiline = is_on,
                 's' => self.flags.dot_matches_all = is_on,
-                'c' | 'd' | 'x' | 'U' => return Err(Unsupported("the flag c, d, x or U")),
+                'x' => self.flags.has_comments = is_on,
+                'U' => (self.flags.unicode_classes, self.flags.unicode_case) = (is_on, is_on),
+                'c' | 'd' => return Err(Unsupported("the flag c or d")),
                 '-' if is_on => is_on = false,
                 ')' => return Ok(false),
                 ':' => {
@@ -160,9 +202,9 @@ impl<'a> Translator<'a> {
             return Err(if first == '{' { Unsupported("a count that follows nothing") } else { Invalid });
         }
         if self.skip("+") {
-            return Err(Unsupported("a possessive quantifier"));
-        }
-        if self.skip("?") {
+            self.backtracks = true;
+            self.out.push('+');
+        } else if self.skip("?") {
             self.out.push('?');
         }
         Ok(())
@@ -223,6 +265,11 @@ impl<'a> Translator<'a> {
     }
 
     fn token(&mut self) -> Result<Option<Token>> {
+        while self.flags.has_comments && !self.is_quoted {
+            self.rest = self.rest.trim_ascii_start();
+            let Some(comment) = self.rest.strip_prefix('#') else { break };
+            self.rest = comment.trim_start_matches(|next| !matches!(next, '\n' | '\r'));
+        }
         while !self.is_quoted && self.skip(r"\Q") {
             self.is_quoted = true;
             self.close_quote();
@@ -249,6 +296,9 @@ impl<'a> Translator<'a> {
         let class =
             |members: &str| Token::Class(format!("[{}{members}]", if letter.is_uppercase() { "^" } else { "" }));
         Ok(match letter {
+            'd' | 'D' | 'w' | 'W' | 's' | 'S' if self.flags.unicode_classes => {
+                class(&format!(r"\{}", letter.to_ascii_lowercase()))
+            }
             'd' | 'D' => class("0-9"),
             'w' | 'W' => class("0-9A-Za-z_"),
             's' | 'S' => class(r"\t-\r "),

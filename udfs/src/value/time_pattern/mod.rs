@@ -1,9 +1,10 @@
 //! Java's patterns for dates and times, with the names and weeks of US English.
 //!
-//! Flink uses two of Java's classes, whose letters differ a little: `DateTimeFormatter` to write a timestamp, and the
-//! older `SimpleDateFormat` for everything else. Both compile to the same items.
+//! Flink uses two of Java's classes, whose letters differ a little: `DateTimeFormatter` to write and read a timestamp, and
+//! the older `SimpleDateFormat` for everything else. Both compile to the same items.
 
 mod read;
+mod read_strictly;
 mod write;
 
 use std::sync::Arc;
@@ -54,6 +55,9 @@ enum Item {
     /// `Z` for no offset, and otherwise by this count `+01`, `+0100` or `+01:00`.
     IsoOffset(usize),
     ZoneName,
+    /// Each section that is open may be left out of a text.
+    Open,
+    Close,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,7 +89,12 @@ enum Field {
     NanoOfDay,
 }
 
+impl Field {
+    const COUNT: usize = Field::NanoOfDay as usize + 1;
+}
+
 const WHOLE: usize = usize::MAX;
+const MAX_SECTIONS: usize = 32;
 
 impl TimePattern {
     /// A pattern of `DateTimeFormatter`, for writing.
@@ -101,10 +110,22 @@ impl TimePattern {
     /// A pattern of `SimpleDateFormat`, for reading.
     pub fn for_reading(pattern: &str) -> Result<Self, Fault> {
         let compiled = Self::compile(pattern, false, |letter, count| match letter {
-            b'G' | b'Y' | b'w' | b'W' | b'F' | b'u' | b'z' => Err(FaultKind::Unsupported),
+            b'W' | b'F' => Err(FaultKind::Unsupported),
             _ => legacy_item(letter, count),
         })?;
         Ok(TimePattern { century: i64::from(chrono::Utc::now().year()) - 80, ..compiled })
+    }
+
+    /// A pattern of `DateTimeFormatter`, for reading.
+    pub fn for_reading_strictly(pattern: &str) -> Result<Self, Fault> {
+        Self::compile(pattern, true, |letter, count| match (letter, count) {
+            (b'X' | b'x', ..=3) => Ok(Item::IsoOffset(count)),
+            (b'Z', ..=3) => Ok(Item::Offset),
+            (b'X' | b'x' | b'Z', 5) => Ok(Item::IsoOffset(3)),
+            (b'z', ..=3) | (b'V', 2) => Ok(Item::ZoneName),
+            (b'G' | b'Q' | b'q' | b'w' | b'W' | b'e' | b'c' | b'N' | b'A', _) => Err(FaultKind::Unsupported),
+            _ => modern_item(letter, count),
+        })
     }
 
     fn compile(pattern: &str, is_modern: bool, item: fn(u8, usize) -> Result<Item, FaultKind>) -> Result<Self, Fault> {
@@ -133,9 +154,17 @@ impl TimePattern {
                         fault.hint("put literal letters in quotes, as in 'yyyy-MM-dd''T''HH:mm'")
                     })?);
                 }
-                // A timestamp has every field that is built, so an optional section is always written.
-                b'[' if is_modern => sections += 1,
-                b']' if is_modern && sections > 0 => sections -= 1,
+                b'[' if is_modern && sections == MAX_SECTIONS => {
+                    return Err(invalid("too many sections within each other"));
+                }
+                b'[' if is_modern => {
+                    items.push(Item::Open);
+                    sections += 1;
+                }
+                b']' if is_modern && sections > 0 => {
+                    items.push(Item::Close);
+                    sections -= 1;
+                }
                 b']' | b'{' | b'}' | b'#' if is_modern => {
                     return Err(invalid(&format!("the reserved character {}", char::from(*byte))));
                 }

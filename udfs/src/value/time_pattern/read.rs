@@ -3,14 +3,32 @@
 use chrono_tz::Tz;
 
 use super::{Field, Item, TimePattern};
-use crate::text::{days_from_civil, split_digits};
+use crate::text::{days_from_civil, days_since_sunday, split_digits};
 use crate::value::Moment;
+
+/// The common ones, in minutes east of Greenwich.
+const ABBREVIATIONS: [(&str, i64); 13] = [
+    ("PST", -480),
+    ("PDT", -420),
+    ("MST", -420),
+    ("MDT", -360),
+    ("CST", -360),
+    ("CDT", -300),
+    ("EST", -300),
+    ("EDT", -240),
+    ("BST", 60),
+    ("CET", 60),
+    ("CEST", 120),
+    ("JST", 540),
+    ("KST", 540),
+];
 
 impl TimePattern {
     /// The instant that `text` names. Without an offset of its own it is read in `zone`.
     pub fn read(&self, mut text: &[u8], zone: Tz) -> Option<Moment> {
         let (mut year, mut month, mut day, mut day_of_year, mut offset) = (1970, 1, 1, None, None);
         let (mut hour, mut hour_of_half, mut half, mut minute, mut second, mut milli) = (None, 0, 1, 0, 0, 0);
+        let (mut week_year, mut week, mut weekday, mut era) = (None, 1, 0, 2);
         for (position, item) in self.items.iter().enumerate() {
             let blanks = text.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
             // Only its width tells where a number ends that another follows.
@@ -18,7 +36,8 @@ impl TimePattern {
             let mut number = |field, width: usize| {
                 let (value, length) = read_number(if is_abutted { text.get(blanks..width)? } else { &text[blanks..] })?;
                 text = &text[blanks + length..];
-                let is_short_year = field == Field::YearOfEra && width <= 2 && length == 2 && value >= 0;
+                let is_short_year =
+                    matches!(field, Field::YearOfEra | Field::YearOfWeek) && width <= 2 && length == 2 && value >= 0;
                 Some((field, if is_short_year { self.century + (value - self.century).rem_euclid(100) } else { value }))
             };
             let (field, value) = match *item {
@@ -36,7 +55,12 @@ impl TimePattern {
                 }
             };
             match field {
-                Field::YearOfEra => year = value,
+                Field::Era => era = value,
+                Field::YearOfEra => (year, week_year) = (value, None),
+                Field::YearOfWeek => week_year = Some(value),
+                Field::WeekOfYear => (week, week_year) = (value, week_year.or(Some(year))),
+                Field::WeekdayFromSunday => weekday = value - 1,
+                Field::WeekdayFromMonday => weekday = value % 7,
                 Field::Month => month = value,
                 Field::Day => (day, day_of_year) = (value, None),
                 Field::DayOfYear => day_of_year = Some(value),
@@ -51,10 +75,15 @@ impl TimePattern {
                 _ => {}
             }
         }
+        let year = if era == 1 { 1 - year } else { year };
         let (months, day) = day_of_year.map_or((year * 12 + month - 1, day), |day| (year * 12, day));
-        let first = days_from_civil(months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as u32 + 1, 1)?;
-        let hour = hour.unwrap_or(hour_of_half + 12 * (half - 1));
-        let midnight = Moment { days: i64::from(first) + day - 1, nanos: 0 };
+        let months = week_year.map_or(months, |year| year * 12);
+        let first =
+            i64::from(days_from_civil(months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as u32 + 1, 1)?);
+        // A year of weeks hides the month and the day. Its first week is that of 1 January.
+        let later = if week_year.is_some() { (week - 1) * 7 + weekday - days_since_sunday(first) } else { day - 1 };
+        let (hour, midnight) =
+            (hour.unwrap_or(hour_of_half + 12 * (half - 1)), Moment { days: first + later, nanos: 0 });
         let shown = midnight.plus_millis(((hour * 60 + minute) * 60 + second) * 1000 + milli);
         Some(offset.map_or_else(|| shown.to_last_instant(zone), |minutes| shown.plus_millis(-minutes * 60_000)))
     }
@@ -81,7 +110,11 @@ fn skip(text: &mut &[u8], word: &str) -> bool {
 }
 
 /// In minutes.
-fn read_offset(text: &mut &[u8], item: Item) -> Option<i64> {
+pub(super) fn read_offset(text: &mut &[u8], item: Item) -> Option<i64> {
+    let abbreviated = |(name, minutes)| matches!(item, Item::ZoneName).then(|| skip(text, name).then_some(minutes))?;
+    if let Some(minutes) = ABBREVIATIONS.into_iter().find_map(abbreviated) {
+        return Some(minutes);
+    }
     let count = match item {
         Item::IsoOffset(_) if text.starts_with(b"Z") => return skip(text, "Z").then_some(0),
         Item::IsoOffset(count) => count,

@@ -30,6 +30,8 @@ impl TimePattern {
                 Item::Name(field, names, length) => out.extend(names[value(field) as usize - 1].bytes().take(length)),
                 Item::IsoOffset(_) if offset() == 0 => out.push(b'Z'),
                 Item::IsoOffset(count) => write_offset(out, offset(), count),
+                // A timestamp has every field that is built, so a section is always written.
+                Item::Open | Item::Close => {}
                 Item::Offset => write_offset(out, offset(), 2),
                 Item::ZoneName => match instant.rule_at_instant(zone).abbreviation() {
                     Some(name) => out.extend_from_slice(name.as_bytes()),

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use crate::error::{Fault, FaultKind};
+use crate::text::json::{Document, Kind, Malformed, ROOT};
 
 const MAX_DEPTH: usize = 200;
 /// A number is written out in full, so its exponent tells how long it gets.
 const MAX_EXPONENT: i64 = 1000;
+const MIN_EXPONENT: i64 = -MAX_EXPONENT;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Json<'a> {
@@ -32,13 +34,25 @@ fn key_order(a: &str, b: &str) -> Ordering {
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Fault> {
-        let mut reader = Reader { rest: text, limit: None };
-        let value = reader.value(0).filter(|_| skip_blanks(reader.rest).is_empty());
-        value.ok_or_else(|| match reader.limit {
-            Some(limit) => FaultKind::TooLarge.with(limit),
-            None => FaultKind::InvalidText
-                .with("invalid input syntax for type json")
-                .hint(format!("the fault is near byte {}", text.len() - reader.rest.len() + 1)),
+        let mut document = Document::new(MAX_DEPTH);
+        document.read(text).map_err(|malformed| match malformed {
+            Malformed::TooDeep => FaultKind::TooLarge.with(format!("JSON may nest {MAX_DEPTH} levels deep")),
+            Malformed::Syntax(at) => invalid().hint(format!("the fault is near byte {}", at + 1)),
+        })?;
+        Json::of(&document, ROOT)
+    }
+
+    fn of(document: &Document<'a>, node: usize) -> Result<Self, Fault> {
+        let member = |key| Ok((text_of(document, key)?, Json::of(document, key + 1)?));
+        Ok(match document.kind(node) {
+            Kind::Null => Json::Null,
+            Kind::Boolean => Json::Boolean(document.bytes(node) == b"true"),
+            Kind::Number | Kind::Computed => Json::Number(without_exponent(document.text(node))?),
+            Kind::Text | Kind::EscapedText => Json::Text(text_of(document, node)?),
+            Kind::Array => {
+                Json::Array(document.children(node).map(|own| Json::of(document, own)).collect::<Result<_, _>>()?)
+            }
+            Kind::Object => Json::object(document.keys(node).map(member).collect::<Result<_, Fault>>()?),
         })
     }
 
@@ -143,118 +157,38 @@ fn write_text(out: &mut Vec<u8>, text: &str) {
     }
 }
 
-fn skip_blanks(text: &str) -> &str {
-    text.trim_start_matches([' ', '\t', '\n', '\r'])
+fn invalid() -> Fault {
+    FaultKind::InvalidText.with("invalid input syntax for type json")
 }
 
-struct Reader<'a> {
-    rest: &'a str,
-    /// Why reading stopped, if the text is not at fault.
-    limit: Option<String>,
+fn text_of<'a>(document: &Document<'a>, node: usize) -> Result<Cow<'a, str>, Fault> {
+    if document.kind(node) == Kind::Text {
+        return Ok(document.text(node));
+    }
+    let mut text = Vec::new();
+    let is_whole = document.write_unescaped(node, &mut text) && !text.contains(&0);
+    let text = String::from_utf8(text).ok().filter(|_| is_whole);
+    text.map(Cow::from).ok_or_else(|| invalid().hint("text cannot hold \\u0000, or half of a surrogate pair"))
 }
 
-impl<'a> Reader<'a> {
-    fn take(&mut self, token: &str) -> bool {
-        skip_blanks(self.rest).strip_prefix(token).map(|rest| self.rest = rest).is_some()
+fn without_exponent(number: Cow<'_, str>) -> Result<Cow<'_, str>, Fault> {
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((&number, "0"));
+    let unsigned = mantissa.strip_prefix('-').unwrap_or(mantissa);
+    let is_zero = unsigned.bytes().all(|byte| matches!(byte, b'0' | b'.'));
+    if mantissa.len() == number.len() && !is_zero {
+        return Ok(number);
     }
-
-    fn value(&mut self, depth: usize) -> Option<Json<'a>> {
-        if depth > MAX_DEPTH {
-            self.limit = Some(format!("JSON may nest {MAX_DEPTH} levels deep"));
-            return None;
-        }
-        self.rest = skip_blanks(self.rest);
-        Some(match self.rest.bytes().next()? {
-            b'"' => Json::Text(self.text()?),
-            b'[' => Json::Array(self.list("]", |reader| reader.value(depth + 1))?),
-            b'{' => Json::object(self.list("}", |reader| {
-                let key = reader.text().filter(|_| reader.take(":"))?;
-                Some((key, reader.value(depth + 1)?))
-            })?),
-            b'n' if self.take("null") => Json::Null,
-            b't' if self.take("true") => Json::Boolean(true),
-            b'f' if self.take("false") => Json::Boolean(false),
-            _ => Json::Number(self.number()?),
-        })
-    }
-
-    fn list<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        self.rest = &self.rest[1..];
-        let mut items = Vec::new();
-        while !self.take(close) {
-            if !items.is_empty() && !self.take(",") {
-                return None;
-            }
-            items.push(item(self)?);
-        }
-        Some(items)
-    }
-
-    fn text(&mut self) -> Option<Cow<'a, str>> {
-        self.take("\"").then_some(())?;
-        let mut text = Cow::Borrowed("");
-        loop {
-            let end = self.rest.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
-            let stop = self.rest.as_bytes()[end];
-            text += &self.rest[..end];
-            self.rest = &self.rest[end + 1..];
-            match stop {
-                b'"' => return Some(text),
-                b'\\' => text.to_mut().push(self.escaped()?),
-                _ => return None,
-            }
-        }
-    }
-
-    fn escaped(&mut self) -> Option<char> {
-        let (letter, rest) = self.rest.split_at_checked(1)?;
-        self.rest = rest;
-        if letter != "u" {
-            return "\"\\/bfnrt".find(letter).map(|found| char::from(b"\"\\/\x08\x0c\n\r\t"[found]));
-        }
-        let first = self.code_unit()?;
-        let second = if (0xD800..0xDC00).contains(&first) {
-            self.rest = self.rest.strip_prefix("\\u")?;
-            self.code_unit()
-        } else {
-            None
-        };
-        char::decode_utf16([first].into_iter().chain(second)).next()?.ok().filter(|&character| character != '\0')
-    }
-
-    fn code_unit(&mut self) -> Option<u16> {
-        let (digits, rest) = self.rest.split_at_checked(4).filter(|(digits, _)| !digits.starts_with('+'))?;
-        self.rest = rest;
-        u16::from_str_radix(digits, 16).ok()
-    }
-
-    fn number(&mut self) -> Option<Cow<'a, str>> {
-        let end = self.rest.bytes().take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E'));
-        let (number, rest) = self.rest.split_at(end.count());
-        let (mantissa, exponent) = number.split_once(['e', 'E']).map_or((number, None), |(a, b)| (a, Some(b)));
-        let unsigned = mantissa.strip_prefix('-').unwrap_or(mantissa);
-        let (whole, fraction) = unsigned.split_once('.').map_or((unsigned, None), |(a, b)| (a, Some(b)));
-        let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        if !is_digits(whole) || !fraction.is_none_or(is_digits) || (whole.len() > 1 && whole.starts_with('0')) {
-            return None;
-        }
-        self.rest = rest;
-        let is_zero = unsigned.bytes().all(|byte| matches!(byte, b'0' | b'.'));
-        let Some(exponent) = exponent else { return Some(if is_zero { unsigned } else { mantissa }.into()) };
-        let exponent: i64 = exponent.parse().ok()?;
-        if exponent.unsigned_abs() > MAX_EXPONENT as u64 {
-            self.limit = Some(format!("the exponent of a JSON number may be at most {MAX_EXPONENT}"));
-            return None;
-        }
-        let zeros = "0".repeat(exponent.unsigned_abs() as usize);
-        let fraction = fraction.unwrap_or_default();
-        let (digits, point) = match exponent {
-            ..0 => (format!("{zeros}{whole}{fraction}"), whole.len()),
-            _ => (format!("{whole}{fraction}{}", zeros.get(fraction.len()..).unwrap_or("")), whole.len() + zeros.len()),
-        };
-        let (whole, fraction) = digits.split_at(point);
-        let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
-        let sign = if mantissa.starts_with('-') && !is_zero { "-" } else { "" };
-        Some(format!("{sign}{whole}{}{fraction}", if fraction.is_empty() { "" } else { "." }).into())
-    }
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let Ok(exponent @ MIN_EXPONENT..=MAX_EXPONENT) = exponent.parse() else {
+        return Err(FaultKind::TooLarge.with(format!("the exponent of a JSON number may be at most {MAX_EXPONENT}")));
+    };
+    let zeros = "0".repeat(exponent.unsigned_abs() as usize);
+    let (digits, point) = match exponent {
+        ..0 => (format!("{zeros}{whole}{fraction}"), whole.len()),
+        _ => (format!("{whole}{fraction}{}", zeros.get(fraction.len()..).unwrap_or("")), whole.len() + zeros.len()),
+    };
+    let (whole, fraction) = digits.split_at(point);
+    let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
+    let sign = if mantissa.starts_with('-') && !is_zero { "-" } else { "" };
+    Ok(format!("{sign}{whole}{}{fraction}", if fraction.is_empty() { "" } else { "." }).into())
 }

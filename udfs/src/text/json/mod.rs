@@ -1,20 +1,36 @@
-//! Values as Flink's JSON functions write them, which is not quite as its JSON format does.
+//! JSON as Flink's functions read and write it, which is not quite as its JSON format does.
 
-use super::{write_decimal, write_double};
+mod document;
+mod path;
+mod search;
+
+pub(crate) use document::{Document, Kind, Malformed, ROOT};
+pub(crate) use path::Path;
+pub(crate) use search::Search;
+
+use super::{digits_and_scale, write_base64, write_decimal, write_double, write_hex};
+
+/// The order of an object's keys, which is Java's for text.
+pub(crate) fn key_order(a: &str, b: &str) -> std::cmp::Ordering {
+    if a.is_ascii() || b.is_ascii() { a.cmp(b) } else { a.encode_utf16().cmp(b.encode_utf16()) }
+}
 
 pub(crate) fn write_string(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
-    for &byte in text {
-        match byte {
-            b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
-            8..=10 | 12 | 13 => out.extend_from_slice(&[b'\\', b"btn fr"[usize::from(byte - 8)]]),
-            ..b' ' => {
+    let mut rest = text;
+    while let Some(found) = rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+        out.extend_from_slice(&rest[..found]);
+        match rest[found] {
+            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+            byte @ (8..=10 | 12 | 13) => out.extend_from_slice(&[b'\\', b"btn fr"[usize::from(byte - 8)]]),
+            byte => {
                 out.extend_from_slice(b"\\u00");
-                out.extend([byte >> 4, byte & 15].map(|digit| b"0123456789ABCDEF"[usize::from(digit)]));
+                write_hex::<true>(out, &[byte]);
             }
-            _ => out.push(byte),
         }
+        rest = &rest[found + 1..];
     }
+    out.extend_from_slice(rest);
     out.push(b'"');
 }
 
@@ -23,17 +39,6 @@ pub(crate) fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.push(b'"');
     write_base64(out, bytes);
     out.push(b'"');
-}
-
-pub(crate) const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-pub(crate) fn write_base64(out: &mut Vec<u8>, bytes: &[u8]) {
-    for chunk in bytes.chunks(3) {
-        let bits = chunk.iter().zip([16, 8, 0]).fold(0, |bits, (&byte, shift)| bits | usize::from(byte) << shift);
-        out.extend(
-            (0..4).map(|place| if place > chunk.len() { b'=' } else { BASE64[(bits >> (18 - 6 * place)) & 63] }),
-        );
-    }
 }
 
 /// Java's `BigDecimal.toString`, which has an exponent for a negative scale and for a very small number.
@@ -57,11 +62,7 @@ pub(crate) fn write_approximate(out: &mut Vec<u8>, value: f64) {
     }
     let start = out.len();
     write_double(out, value.abs());
-    let text = str::from_utf8(&out[start..]).unwrap_or_default();
-    let (mantissa, exponent) = text.split_once('E').unwrap_or((text, "0"));
-    let digits = mantissa.bytes().filter(u8::is_ascii_digit).fold(0, |sum, digit| sum * 10 + i128::from(digit - b'0'));
-    let scale =
-        mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32) - exponent.parse().unwrap_or(0);
+    let (digits, scale) = digits_and_scale(&out[start..]).unwrap_or_default();
     out.truncate(start);
     write_exact(out, if value < 0.0 { -digits } else { digits }, scale);
 }
