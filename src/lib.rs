@@ -46,7 +46,7 @@ pub mod state;
 pub mod store;
 pub mod view;
 
-/// What it takes to write a function in Rust. `examples/custom_function.rs` shows how.
+/// What it takes to write a function in Rust. `examples/custom_function` shows how.
 pub mod udf {
     pub use arrow;
     pub use rillway_udfs::{Type, UserFunction};

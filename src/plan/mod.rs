@@ -22,13 +22,14 @@ mod tests;
 mod view;
 mod wanted;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
+use arrow::array::RecordBatch;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{EmptyRelation, LogicalPlan};
 use datafusion::optimizer::Optimizer;
 use datafusion::prelude::SessionConfig;
 pub use ending::{EndingContext, EndingPlan};
@@ -76,6 +77,8 @@ pub enum Plan {
     Ending(Box<EndingPlan>),
     Streaming(Box<Node>),
     Lookup(Lookup),
+    /// One row of constants, such as a pool asks for to test a connection.
+    Constant(RecordBatch),
 }
 
 pub struct SelectPlan {
@@ -101,6 +104,8 @@ pub struct Planner {
     view_depth: usize,
     /// How many tables and views the statement has named so far.
     relations: Arc<AtomicUsize>,
+    /// The WITH queries with random values that it has read.
+    random_queries: Arc<Mutex<HashSet<LogicalPlan>>>,
     /// The objects that statements have named. `None` stands for one of the server's own tables.
     used: Arc<Mutex<BTreeMap<String, Option<StoredObject>>>>,
 }
@@ -118,13 +123,14 @@ impl Planner {
             is_for_job: false,
             view_depth: 0,
             relations: Arc::default(),
+            random_queries: Arc::default(),
             used: Arc::default(),
         }
     }
 
     /// The same planner, with its limits renewed.
     pub fn for_next_statement(&self) -> Planner {
-        Planner { relations: Arc::default(), pins: Arc::default(), ..self.clone() }
+        Planner { relations: Arc::default(), random_queries: Arc::default(), pins: Arc::default(), ..self.clone() }
     }
 
     fn find(&self, name: &ObjectName) -> Result<Found> {
@@ -177,6 +183,9 @@ impl Planner {
         let (logical, shown) = self.ending_query(select)?;
         if let Some(lookup) = Lookup::of(&logical) {
             return Ok(SelectPlan { columns: shown, plan: Plan::Lookup(lookup), is_changelog: false });
+        }
+        if let Some(row) = constant_row(&logical) {
+            return Ok(SelectPlan { columns: shown, plan: Plan::Constant(row), is_changelog: false });
         }
         match check_has_past(&logical) {
             Ok(()) => Ok(SelectPlan { columns: shown, plan: self.ending(&logical, false)?, is_changelog: false }),
@@ -232,12 +241,20 @@ impl Plan {
             Plan::Ending(plan) => plan.logical.display_indent().to_string().lines().map(String::from).collect(),
             Plan::Streaming(node) => node.explain(),
             Plan::Lookup(lookup) => vec![lookup.explain()],
+            Plan::Constant(_) => vec!["Constant".to_owned()],
         }
     }
 }
 
 fn columns(plan: &LogicalPlan) -> Result<Columns> {
     plan.schema().fields().iter().map(|field| Ok((field.name().clone(), Type::of(field)?))).collect()
+}
+
+fn constant_row(plan: &LogicalPlan) -> Option<RecordBatch> {
+    let LogicalPlan::Projection(list) = plan else { return None };
+    let LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: true, .. }) = *list.input else { return None };
+    let columns = list.expr.iter().map(|expr| expr.clone().unalias().as_literal()?.to_array().ok());
+    RecordBatch::try_new(list.schema.inner().clone(), columns.collect::<Option<_>>()?).ok()
 }
 
 fn check_has_past(plan: &LogicalPlan) -> Result<()> {

@@ -216,6 +216,7 @@ impl Session {
                 Losses::new(&plan.context.counters, &self.notices).tell_after(runtime::read_ending(&plan).await?)
             }
             Plan::Lookup(lookup) => futures::stream::iter(lookup.read().await?).map(Ok).boxed(),
+            Plan::Constant(row) => futures::stream::iter([Ok(row)]).boxed(),
             Plan::Streaming(plan) => {
                 let (changes, counters) = runtime::follow(*plan, self.settings.parallelism).await?;
                 let batches = changes.map(move |changes| rows::shown(changes?, is_changelog)).boxed();

@@ -105,24 +105,35 @@ pub fn timeout(text: &str) -> Option<Duration> {
     (0.0..=f64::from(i32::MAX)).contains(&millis).then(|| Duration::from_millis(millis as u64))
 }
 
-/// A zone's name, or Java's `GMT+08:00` in whole hours, which is east of Greenwich.
+/// A zone's name, or Java's `GMT+08:00`, which is east of Greenwich.
 pub fn flink_zone(name: &str) -> Option<Tz> {
-    name.strip_prefix("GMT").and_then(whole_hours).map_or_else(|| named_zone(name), east_by)
+    name.strip_prefix("GMT").and_then(minutes).map_or_else(|| named_zone(name), east_by)
 }
 
 /// A bare number is hours to the east. `UTC+8` and `+08:00` are POSIX's, and so are to the west.
 fn postgres_zone(name: &str) -> Option<Tz> {
-    let west = || whole_hours(name.trim_start_matches(char::is_alphabetic)).and_then(|hours| east_by(-hours));
-    name.parse::<i8>().map_or_else(|_| named_zone(name).or_else(west), |hours| east_by(hours.into()))
+    let west = || minutes(name.trim_start_matches(char::is_alphabetic)).and_then(|minutes| east_by(-minutes));
+    name.parse::<i8>().map_or_else(|_| named_zone(name).or_else(west), |hours| east_by(i32::from(hours) * 60))
 }
 
-fn whole_hours(offset: &str) -> Option<i32> {
-    offset.trim_end_matches(":00").parse::<i8>().ok().map(i32::from)
+fn minutes(offset: &str) -> Option<i32> {
+    let (hours, minutes) = offset.split_once(':').unwrap_or((offset, "0"));
+    let size = i32::from(hours.parse::<i8>().ok()?).abs() * 60
+        + i32::from(minutes.parse::<u8>().ok().filter(|own| *own < 60)?);
+    Some(if hours.starts_with('-') { -size } else { size })
 }
 
-/// The zone database names these with POSIX's sign.
-fn east_by(hours: i32) -> Option<Tz> {
-    format!("Etc/GMT{:+}", -hours).parse().ok()
+/// The zone database has only whole hours, with POSIX's sign. Others take a zone that has kept that offset since 2000.
+fn east_by(minutes: i32) -> Option<Tz> {
+    match minutes {
+        -570 => Some(Tz::Pacific__Marquesas),
+        270 => Some(Tz::Asia__Kabul),
+        330 => Some(Tz::Asia__Kolkata),
+        345 => Some(Tz::Asia__Kathmandu),
+        390 => Some(Tz::Asia__Yangon),
+        570 => Some(Tz::Australia__Darwin),
+        _ => format!("Etc/GMT{:+}", -minutes / 60).parse().ok().filter(|_| minutes % 60 == 0),
+    }
 }
 
 fn named_zone(name: &str) -> Option<Tz> {

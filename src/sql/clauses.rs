@@ -81,10 +81,10 @@ pub fn difference(parser: &mut Parser) -> Result<Expr, ParserError> {
         let unit = parser.expect_one_of_keywords(&UNITS)?;
         parser.parse_optional_precision().map(|_| unit)
     };
-    let is_of_months = UNITS[..2].contains(&unit(parser)?);
+    let kind = if UNITS[..2].contains(&unit(parser)?) { "MONTH" } else { "DAY" };
     parser.parse_keyword(Keyword::TO).then(|| unit(parser)).transpose()?;
     Ok(function_call(
         Ident::with_span(span, "TIME BETWEEN"),
-        vec![*left, *right, Expr::value(Value::Boolean(is_of_months))],
+        vec![*left, *right, Expr::value(Value::SingleQuotedString(kind.to_owned()))],
     ))
 }

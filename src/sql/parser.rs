@@ -145,6 +145,9 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
         "DESCRIBE" | "DESC" => Statement::Describe(parser.parse_object_name(false)?),
         "EXPLAIN" => {
             parser.refuse(&["ANALYZE", "JSON_EXECUTION_PLAN", "ESTIMATED_COST", "PLAN_ADVICE"], "EXPLAIN ")?;
+            if parser.peek_token_ref().token == Token::LParen && !starts_query(parser, 1) {
+                return Err(Error::unsupported("EXPLAIN with options").at(parser.place()));
+            }
             let _ = parser.take_words("PLAN FOR") || parser.take_words("CHANGELOG_MODE");
             match data_statement(parser, hints, script)? {
                 Some(Statement::BeginSet(_)) => {

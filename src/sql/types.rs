@@ -53,6 +53,10 @@ fn postgres_type(parser: &mut Parser, dialect: Dialect) -> Parsed<Type> {
     let of = match name.as_str() {
         "char" if word.quote_style.is_some() => Type::of_postgres_name("char"),
         "char" | "character" if parser.take_words("VARYING") => Some(Type::VarChar(length(parser)?)),
+        // Its padding would count in comparisons, where PostgreSQL ignores it.
+        "char" | "character" if is_postgres => {
+            Some(Type::VarChar(size(parser, "a length", 1..=MAX_LENGTH)?.unwrap_or(1)))
+        }
         "bpchar" => Some(Type::VarChar(length(parser)?)),
         "float" if is_postgres || !is_bare => {
             Some(if size(parser, "a precision", 1..=53)?.unwrap_or(53) <= 24 { Type::Float } else { Type::Double })
@@ -85,7 +89,9 @@ fn is_postgres_only(name: &str, of: &Type) -> bool {
 fn nested_type(parser: &mut Parser, mut depth: usize) -> Parsed<(Type, bool)> {
     let mut of = unqualified_type(parser, depth)?;
     loop {
-        let not_null = !parser.take_words("NULL") && parser.take_words("NOT NULL");
+        // JSON_VALUE has a clause NULL ON EMPTY.
+        let is_null = !parser.sees_words("NULL ON") && parser.take_words("NULL");
+        let not_null = !is_null && parser.take_words("NOT NULL");
         if !parser.take_words("ARRAY") {
             return Ok((of, not_null));
         }

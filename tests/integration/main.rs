@@ -5,6 +5,7 @@ mod commands;
 mod conformance;
 mod failures;
 mod faults;
+mod functions;
 mod jobs;
 mod postgres;
 mod postgres_functions;

@@ -11,6 +11,7 @@ mod function;
 mod joins;
 pub mod names;
 pub mod object;
+mod order;
 mod over;
 mod pattern;
 mod postgres_syntax;
@@ -49,6 +50,7 @@ impl Planner {
         });
         let plan = self.with_sets_expanded(plan.map_err(with_sqlstate)?)?;
         let plan = arrival::order_by_arrival(self.with_group_windows(plan)?)?;
+        let plan = if self.environment.dialect == Dialect::Postgres { self.with_postgres_orders(plan)? } else { plan };
         time::check_all_placed(&plan).map(|()| plan)
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::mem::replace;
+use std::ops::ControlFlow;
 
 use rillway_udfs::Dialect;
 
@@ -96,6 +97,58 @@ pub fn qualify_order(query: &mut Query) {
             && let Some(column @ Expr::CompoundIdentifier(_)) = resolve(name, items.clone())
         {
             key.expr = column.clone();
+        } else if select.distinct == Some(Distinct::Distinct)
+            && let Some(at) = select.projection.iter().map_while(expression_of).position(|own| *own == key.expr)
+        {
+            // DataFusion does not see that it is in the select list.
+            key.expr = Expr::value(Value::Number((at + 1).to_string(), false));
+        }
+    }
+}
+
+fn expression_of(item: &SelectItem) -> Option<&Expr> {
+    if let SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } = item { Some(expr) } else { None }
+}
+
+/// An expression in ORDER BY reads input columns. DataFusion cannot keep one beside a result of the same name.
+pub fn set_apart_from_order(query: &mut Query) {
+    let (Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }), SetExpr::Select(select)) =
+        (&query.order_by, &mut *query.body)
+    else {
+        return;
+    };
+    let mut read = HashSet::new();
+    for key in keys.iter().filter(|key| !matches!(key.expr, Expr::Identifier(_))) {
+        let _ = visit_expressions(&key.expr, |part| {
+            read.extend(own_name(part).map(|name| folded(name).value));
+            ControlFlow::<()>::Continue(())
+        });
+    }
+    for item in &mut select.projection {
+        let (name, expr) = match item {
+            SelectItem::ExprWithAlias { expr, alias } => (folded(alias).value, expr),
+            SelectItem::UnnamedExpr(expr) if let Some((name, _)) = postgres_name(expr) => (name, expr),
+            _ => continue,
+        };
+        if read.contains(&name) && own_name(expr).is_none_or(|own| folded(own).value != name) {
+            let alias = Ident::with_quote('"', format!("{name}{APART}"));
+            *item = SelectItem::ExprWithAlias { expr: replace(expr, Expr::value(Value::Null)), alias };
+        }
+    }
+}
+
+/// DataFusion reads a number as a position in the select list only where it is a whole key.
+pub fn spell_out_positions(select: &mut Select) {
+    let GroupByExpr::Expressions(keys, _) = &mut select.group_by else { return };
+    for key in keys {
+        let (Expr::Rollup(sets) | Expr::Cube(sets) | Expr::GroupingSets(sets)) = key else { continue };
+        for part in sets.iter_mut().flatten() {
+            if let Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. }) = part
+                && let Ok(position @ 1..) = digits.parse::<usize>()
+                && let Some(SelectItem::ExprWithAlias { expr, .. }) = select.projection.get(position - 1)
+            {
+                *part = expr.clone();
+            }
         }
     }
 }
@@ -133,6 +186,8 @@ fn postgres_name(expr: &Expr) -> Option<(String, bool)> {
                 [value, .., Expr::Value(to)] => or_weak(Some(value), type_name(&to.value.clone().into_string()?)?),
                 _ => None,
             },
+            // The parser makes these of operators.
+            (name, _) if name.contains(' ') => None,
             (name, _) => strong(&name.to_lowercase()),
         },
         Expr::Subquery(query) if let Some(select) = query.body.as_select() => match select.projection.first()? {
@@ -151,6 +206,7 @@ fn postgres_name(expr: &Expr) -> Option<(String, bool)> {
         Expr::Position { .. } => strong("position"),
         Expr::Overlay { .. } => strong("overlay"),
         Expr::AtTimeZone { .. } => strong("timezone"),
+        Expr::BinaryOp { op: BinaryOperator::Overlaps, .. } => strong("overlaps"),
         Expr::Tuple(_) => strong("row"),
         _ => None,
     }

@@ -8,6 +8,7 @@ use datafusion::logical_expr::{
 use rillway_udfs::mark::as_millis;
 use rillway_udfs::{Binder, Over};
 
+use super::order::by_length;
 use crate::error::{Code, Error, Result};
 use crate::sql::ast::*;
 use crate::sql::{matching, place};
@@ -79,8 +80,9 @@ impl Layout {
         let count = self.partition + self.order.len() + distances(&self.frame).count();
         let mut own = args.split_off(args.len() - count).into_iter();
         let partition = own.by_ref().take(self.partition).collect();
-        let order: Vec<_> =
-            self.order.iter().zip(own.by_ref()).map(|(options, key)| sort_key(key, options, binder)).collect();
+        let order =
+            self.order.iter().zip(own.by_ref()).map(|(options, key)| by_length(sort_key(key, options, binder), binder));
+        let order: Vec<_> = order.collect::<Result<_, _>>()?;
         let Some(frame) = &self.frame else {
             return Ok(Over { frame: Frame::new((!order.is_empty()).then_some(false)), partition, order });
         };

@@ -2,7 +2,9 @@
 
 use std::mem::replace;
 
+use super::calls::function_name;
 use super::names::folded;
+use super::windows::plain_args;
 use crate::error::{Error, Result};
 use crate::sql::ast::*;
 use crate::sql::function_call;
@@ -61,6 +63,25 @@ pub fn respell(expr: Expr) -> Result<Expr> {
         Expr::ILike { negated, any: true, expr, pattern, escape_char: None } => {
             call("ANY", vec![text(if negated { "!~~*" } else { "~~*" }), *expr, *pattern])
         }
+        Expr::Like { negated, ref expr, ref pattern, escape_char: None, .. }
+            if let Some(patterns) = within_all(pattern) =>
+        {
+            call("ALL", vec![text(if negated { "!~~" } else { "~~" }), *expr.clone(), patterns])
+        }
+        Expr::ILike { negated, ref expr, ref pattern, escape_char: None, .. }
+            if let Some(patterns) = within_all(pattern) =>
+        {
+            call("ALL", vec![text(if negated { "!~~*" } else { "~~*" }), *expr.clone(), patterns])
+        }
+        Expr::UnaryOp { op: UnaryOperator::Minus, ref expr }
+            if let Expr::BinaryOp { left, op: Custom(symbol), right } = &**expr
+                && symbol == "^" =>
+        {
+            call("^", vec![Expr::UnaryOp { op: UnaryOperator::Minus, expr: left.clone() }, *right.clone()])
+        }
+        Expr::Function(function) if function_name(&function).0 == "MAKE_INTERVAL" => {
+            Expr::Function(by_position(function))
+        }
         Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => call("~", vec![*expr]),
         Expr::AtTimeZone { timestamp, time_zone } => call("TIMEZONE", vec![*time_zone, *timestamp]),
         Expr::Trim { expr, trim_characters: Some(characters), .. } => call("BTRIM", [vec![*expr], characters].concat()),
@@ -71,6 +92,31 @@ pub fn respell(expr: Expr) -> Result<Expr> {
         }
         other => other,
     })
+}
+
+/// sqlparser takes the ALL after LIKE for a function.
+fn within_all(pattern: &Expr) -> Option<Expr> {
+    let Expr::Function(function @ Function { args: FunctionArguments::List(list), .. }) = pattern else { return None };
+    (function_name(function).0 == "ALL" && list.args.len() == 1).then(|| plain_args(&list.args).pop())?
+}
+
+/// `make_interval(days => 1)`, which ODBC's date arithmetic becomes.
+fn by_position(mut function: Function) -> Function {
+    const PARAMETERS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
+    let FunctionArguments::List(list) = &mut function.args else { return function };
+    let mut args =
+        vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::value(Value::Number("0".to_owned(), false)))); 7];
+    for (position, arg) in list.args.iter().enumerate() {
+        let (at, value) = match arg {
+            FunctionArg::Named { name, arg, .. } => (PARAMETERS.iter().position(|own| *own == folded(name).value), arg),
+            FunctionArg::Unnamed(arg) => (Some(position), arg),
+            _ => return function,
+        };
+        let Some(slot) = at.and_then(|at| args.get_mut(at)) else { return function };
+        *slot = FunctionArg::Unnamed(value.clone());
+    }
+    list.args = args;
+    function
 }
 
 /// The same, for syntax that Flink has too, with a meaning of its own.
@@ -84,6 +130,9 @@ pub fn respell_in_dialect(expr: Expr) -> Expr {
         }
         Expr::Substring { expr, substring_from: None, substring_for: Some(length), .. } => {
             call("SUBSTRING", vec![*expr, Expr::value(Value::Number("1".to_owned(), false)), *length])
+        }
+        Expr::Substring { expr, substring_from: Some(start), substring_for, shorthand: true, .. } => {
+            call("SUBSTR", [expr, start].into_iter().chain(substring_for).map(|arg| *arg).collect())
         }
         Expr::TypedString(typed) => cast(Expr::Value(typed.value), typed.data_type),
         Expr::Interval(Interval { value, leading_field, last_field: None, .. })

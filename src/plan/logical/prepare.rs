@@ -98,6 +98,9 @@ impl VisitorMut for Prepared {
         if self.environment.now.is_some() {
             names::qualify_order(query);
         }
+        if self.is_postgres() {
+            names::set_apart_from_order(query);
+        }
         flow(check_query(query))
     }
 
@@ -122,7 +125,10 @@ impl VisitorMut for Prepared {
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
         match self.environment.dialect {
             Dialect::Flink => names::as_flink(&mut select.projection),
-            Dialect::Postgres => names::as_postgres(&mut select.projection, self.queries.len() == 1),
+            Dialect::Postgres => {
+                names::as_postgres(&mut select.projection, self.queries.len() == 1);
+                names::spell_out_positions(select);
+            }
         }
         if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
             *keys = take(keys)

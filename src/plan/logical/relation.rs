@@ -6,7 +6,7 @@ use datafusion::common::TableReference;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use rillway_udfs::Dialect;
 
 use super::object::refuse_hints;
@@ -108,10 +108,16 @@ impl Planner {
         let folded = local.filter(|_| self.environment.dialect == Dialect::Postgres).map(names::folded);
         if let Some(with_query) = local.into_iter().chain(&folded).find_map(with_query) {
             refuse_hints(name, hints)?;
+            let mut is_random = false;
             with_query.apply_with_subqueries(|node| {
                 self.count_relations(usize::from(node.inputs().is_empty()))?;
+                is_random |= node.expressions().iter().any(Expr::is_volatile);
                 Ok(TreeNodeRecursion::Continue)
             })?;
+            // Each use is computed on its own, as in Flink. PostgreSQL would give them all the same rows.
+            if is_random && folded.is_some() && !self.random_queries.lock().insert(with_query.clone()) {
+                return Err(Error::unsupported(format!("reading {name}, a WITH query with random values, twice")));
+            }
             return Ok(with_query.clone());
         }
         self.count_relations(1)?;

@@ -84,9 +84,6 @@ fn to_text(cast: &Cast) -> Result<ArrayRef> {
         cell(row, out);
         Ok(())
     })?;
-    if *cast.to == Type::JSONB {
-        return Ok(text);
-    }
     Cast { value: Operand::column(&text), from: &Type::STRING, ..*cast }.run()
 }
 

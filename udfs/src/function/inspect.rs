@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, lit};
 use regex::Regex;
 
 use super::Parameter::{Any, Boolean};
-use super::{Call, Function, function};
+use super::{Call, Function, function, text_literal};
 use crate::kernel::{Notation, Operation, append};
 use crate::operator::row_constructor_fields;
 use crate::text::{parse_double, split_sign};
@@ -18,7 +18,7 @@ use crate::types::Type;
 pub(super) const FUNCTIONS: &[Function] = &[
     function("TYPEOF", &[Any, Boolean], type_of)
         .optional(1)
-        .about("The type as text, and with TRUE in its long form. Every column counts as nullable."),
+        .about("The type as text, and with TRUE in its long form. Every column counts as nullable, and every constant text as CHAR."),
     function("IS_ALPHA", &[Any], |call| test(call, |_| false, is_letters))
         .about("Whether the value is all letters, all digits, or a number. It is never NULL."),
     function("IS_DIGIT", &[Any], |call| test(call, Type::is_integer, is_digits)),
@@ -76,7 +76,13 @@ fn spelled(of: &Type, values: &[Expr], is_long: bool) -> Result<String> {
         };
         spelled(of, &Vec::from_iter(parts.iter().flat_map(own)), is_long)
     };
+    let lengths: Option<Vec<_>> = values.iter().map(|value| Some(text_literal(value)?.chars().count())).collect();
+    let lengths = lengths.and_then(|all| Some((*all.iter().min()?, *all.iter().max()?)));
     let name = match of {
+        // Text literals are bound as STRING, since their lengths change no value.
+        &Type::STRING if let Some((shortest, longest)) = lengths => {
+            format!("{}CHAR({longest})", if shortest < longest { "VAR" } else { "" })
+        }
         Type::VarChar(length) if is_long => format!("VARCHAR({length})"),
         Type::VarBinary(length) if is_long => format!("VARBINARY({length})"),
         Type::TimestampLtz(precision) if is_long => format!("TIMESTAMP({precision}) WITH LOCAL TIME ZONE"),

@@ -65,7 +65,7 @@ pub fn check_is_built(name: &str) -> Result<(), Fault> {
     if unbuilt::contains(name) { Err(absent(name)) } else { Ok(()) }
 }
 
-fn functions() -> impl Iterator<Item = &'static Function> {
+pub(crate) fn functions() -> impl Iterator<Item = &'static Function> {
     FAMILIES.iter().flat_map(|(_, tables)| tables.iter().copied().flatten())
 }
 
@@ -202,7 +202,7 @@ pub(crate) enum Parameter {
 }
 
 impl Parameter {
-    fn accepts(self, of: &Type) -> bool {
+    pub fn accepts(self, of: &Type) -> bool {
         *of == Type::Null
             || match self {
                 Parameter::Any => true,
@@ -268,6 +268,12 @@ impl Call<'_> {
     /// The error for arguments that suit the declaration, and not each other.
     pub fn mismatch(&self) -> Fault {
         mismatch(self.name, &self.types)
+    }
+
+    /// An argument that the parser has made of a clause. One that is left out is empty.
+    pub fn word(&self, position: usize) -> Result<String, Fault> {
+        let word = self.args.get(position).map_or(Some(""), text_literal);
+        word.map(String::from).ok_or_else(|| self.mismatch())
     }
 
     /// The result has the type of the first argument.

@@ -1,9 +1,9 @@
 //! Functions on the time between two moments.
 
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, Operator, lit};
+use datafusion::logical_expr::{Expr, Operator};
 
-use super::Parameter::{Any, Boolean, Temporal};
+use super::Parameter::{Any, Temporal, Unit};
 use super::calendar::periods_between;
 use super::{Call, Function, function};
 use crate::operator::plannable;
@@ -14,7 +14,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("OVERLAPS", &[Temporal, Any, Temporal, Any], overlaps)
         .written("(temporal, end) OVERLAPS (temporal, end)")
         .about("Whether two periods share a moment. An end is a time or an interval."),
-    function("TIME BETWEEN", &[Temporal, Temporal, Boolean], between)
+    function("TIME BETWEEN", &[Temporal, Temporal, Unit], between)
         .written("(temporal - temporal) unit[ TO unit]")
         .about("The difference as an interval."),
 ];
@@ -40,9 +40,9 @@ fn overlaps(mut call: Call) -> Result<Expr> {
     plannable(if binder.is_postgres() { meet.or(binder.compare(first, Operator::Eq, second)?) } else { meet })
 }
 
-/// The third argument says whether the interval is of months.
+/// The unit tells an interval of months from one of milliseconds.
 fn between(call: Call) -> Result<Expr> {
-    match call.args[2] == lit(true) {
+    match call.word(2)? == "MONTH" {
         true => periods_between(call, [1, 0], Length::Months(1), Type::IntervalMonths),
         false => periods_between(call, [1, 0], Length::Nanos(1_000_000), Type::IntervalMillis),
     }

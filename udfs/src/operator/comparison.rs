@@ -146,7 +146,7 @@ fn compared_as(a: &Type, b: &Type) -> Option<Type> {
 }
 
 /// Joins conditions with AND or OR in a tree of the least depth.
-fn balanced(mut conditions: Vec<Expr>, op: Operator) -> Expr {
+pub(super) fn balanced(mut conditions: Vec<Expr>, op: Operator) -> Expr {
     if conditions.len() <= 1 {
         return conditions.pop().unwrap_or(lit(op != Or));
     }

@@ -43,6 +43,14 @@ impl Binder<'_> {
             Expr::InList(list) => self.in_list(*list.expr, list.list, list.negated)?,
             Expr::Like(like) => self.like(like)?,
             Expr::Case(case) => self.case(case)?,
+            // In PostgreSQL a row is NULL if all its fields are, and not NULL if none is.
+            Expr::IsNull(ref row) | Expr::IsNotNull(ref row)
+                if self.is_postgres()
+                    && let Some(fields) = row_constructor_fields(row)? =>
+            {
+                let test = if matches!(expr, Expr::IsNull(_)) { Expr::is_null } else { Expr::is_not_null };
+                comparison::balanced(fields.into_iter().map(test).collect(), Operator::And)
+            }
             Expr::IsNull(_)
             | Expr::IsNotNull(_)
             | Expr::Column(_)

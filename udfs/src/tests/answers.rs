@@ -107,7 +107,7 @@ fn times() {
     let lines = "
         TO_TIMESTAMP(s) => TIMESTAMP(3): 2024-03-10 02:30:00.123 | 2023-02-28 00:00:00.000 | NULL
         TO_TIMESTAMP_LTZ(s) => TIMESTAMP_LTZ(3): 2024-03-09 21:30:00.123 | 2023-02-27 19:00:00.000 | NULL
-        TO_TIMESTAMP(s, 'yyyy') => error: not supported
+        TO_TIMESTAMP(s, 'yyyy ww') => error: not supported
         TRY_CAST(s AS DATE) => DATE: 2024-03-10 | NULL | NULL
         CAST(t + INTERVAL '1' MONTH AS DATE) => DATE: 2024-02-29 | 2024-12-03 | +10000-01-31
         CAST(t AS TIME(0)) - 2 * INTERVAL '1' HOUR => TIME(0): 22:00:00 | 23:30:00 | 22:00:00
@@ -169,7 +169,7 @@ fn time_patterns() {
         FROM_UNIXTIME(`EXTRACT`('EPOCH', l), 'HH:mm z XXX') => STRING: 01:59 EST -05:00 | 01:30 EST -05:00 | NULL
         UNIX_TIMESTAMP(s) => BIGINT: 1677819600 | 1730615400 | -9223372036854775808
         UNIX_TIMESTAMP('19700102 1 pm +0100', 'yyyyMMdd h a Z') => BIGINT: 129600 | 129600 | 129600
-        UNIX_TIMESTAMP(s, 'YYYY') => error: not supported
+        UNIX_TIMESTAMP(s, 'yyyy W') => error: not supported
         UNIX_TIMESTAMP() => BIGINT: 0 | 0 | 0";
     moments().check(lines);
 }
@@ -200,13 +200,15 @@ fn regular_expressions_and_pieces() {
         REGEXP_EXTRACT(s, p) => STRING: 1 | NULL | NULL
         REGEXP_EXTRACT(s, '(&|^)id=([^&]*)', 2) => STRING: ٣7 | NULL | NULL
         REGEXP_EXTRACT(s, '(?<last>.$)|(z)', 1) => STRING: 7 | é | NULL
-        REGEXP_EXTRACT(s, '\b\w\b') => STRING: a | x | NULL
+        REGEXP_EXTRACT(s, '\b\w\b') => STRING: a | NULL | NULL
         REGEXP_EXTRACT(s, '(a)', 2) => STRING: NULL | NULL | NULL
         REGEXP_REPLACE(s, '[\s\p{Punct}&&[^&]]|\Qid\E|^\z', '$1') => STRING: a$11&$1$1٣7 | Üxé$1 | $1
         REGEXP_REPLACE('axé', 'x*', '-') => STRING: -a--é- | -a--é- | -a--é-
-        REGEXP(s, 'a(?=b)') => error: look-around in the regular expression 'a(?=b)' is not supported
-        REGEXP_EXTRACT(s, '(a)\1') => error: a back-reference
-        REGEXP_REPLACE(s, 'a*+', '') => error: possessive
+        REGEXP(s, '(?m)^a(?==)|é$(?!x)') => BOOLEAN: TRUE | TRUE | FALSE
+        REGEXP(s, '\G') => error: is not supported
+        REGEXP(REPEAT('a', 99), '^(a|aa)+\1b') => error: backtracked more than
+        REGEXP(REPEAT('a', 99), '^(a|aa)+b') => BOOLEAN: FALSE | FALSE | FALSE
+        REGEXP(s, '((a{999}){999}){999}') => error: so much repetition
         SPLIT_INDEX(s, '=', 1) => STRING: 1&id | NULL | NULL
         SPLIT_INDEX(s, 'é', 0) => STRING: a=1&id=٣7 | Üx | NULL
         SPLIT_INDEX(s, '', 0) => STRING: a=1&id=٣7 | Üxé | NULL
@@ -251,7 +253,14 @@ fn strings() {
         REPLACE(s, '%', '') LIKE 'a\b' => BOOLEAN: FALSE | TRUE | NULL
         s LIKE s => BOOLEAN: TRUE | TRUE | NULL
         UPPER(1) => error: cannot apply UPPER to (INT)
-        LPAD(s) => error: not supported yet
+        PARSE_JSON(s) => error: not supported yet
+        REPEAT(s, 2147483647) => error: too large
+        LPAD(s, 2147483647, 'x') => error: too large
+        PRINTF('%2000000000s', s) => error: too large
+        CHAR_LENGTH(REPEAT('', 9223372036854775807)) => INT: 0 | 0 | 0
+        IF(s = '', SHA2(s, 1), COALESCE(s, FROM_BASE64(s))) = s => BOOLEAN: TRUE | TRUE | NULL
+        JSON_EXISTS(REPEAT('[', 500) || REPEAT(']', 500), '$..*..*..*') => error: too many times
+        JSON_EXISTS(REPEAT('[', 99999), '$') => BOOLEAN: FALSE | FALSE | FALSE
         NO_SUCH(s) => error: does not exist";
     table.check(lines);
 }

@@ -13,16 +13,46 @@ use datafusion::logical_expr::{Expr, Operator, binary_expr, ident, lit};
 use fastrand::Rng;
 
 use super::harness::{Table, types};
+use crate::function::{Parameter, functions};
 use crate::kernel::{Output, append, nested, or_null};
 use crate::text::POWERS_OF_TEN;
 use crate::value::Moment;
-use crate::{Binder, Type, function_names, is_aggregate};
+use crate::{Binder, Type};
 
 const ROWS: usize = 4;
+/// Odd texts, and some of each kind that a function reads.
+const TEXTS: &[&str] = &[
+    "",
+    " ",
+    "é😀",
+    "-1",
+    "1e400",
+    "ΟΣ",
+    "%\\",
+    "UTF-16",
+    "true",
+    "2024-2-30",
+    "9999-12-31 24:00:00",
+    "7:05",
+    "a=1,é=,",
+    "1.2",
+    "YQ",
+    r#"{"a": [1, "\ud83d", {"a": null}], "é": 1e999}"#,
+    "[[], -0.0]",
+    "lax $..a[-1:]",
+    "$",
+    "$.a[?(@ > 0)]",
+    r"(?<=.)(é)?\1|$",
+    "H:mm",
+    "%5s|%<,.3g",
+    "%08x %c",
+    "http://é@[::1]:1/?a=%C3#",
+    "QUERY",
+    "Pacific/Apia",
+    "GMT+5:45",
+];
 
 fn random_array(random: &mut Rng, of: &Type, rows: usize, has_nulls: bool) -> ArrayRef {
-    const TEXTS: [&str; 12] =
-        ["", " ", "é😀", "-1", "1e400", "ΟΣ", "%\\", "UTF-16", "true", "2024-2-30", "9999-12-31 24:00:00", "7:05"];
     let (all, data_type) = (rows + 1, of.data_type());
     let nulls: Option<NullBuffer> = has_nulls.then(|| (0..all).map(|_| random.u8(..4) > 0).collect());
     let output = Output::new(all, nulls.clone(), data_type.clone());
@@ -49,7 +79,7 @@ fn random_array(random: &mut Rng, of: &Type, rows: usize, has_nulls: bool) -> Ar
                 (random_array(random, key, children, true), random_array(random, value, children, true));
             crate::map::build(&data_type, offsets, keys, values, nulls).map_err(Into::into)
         }
-        Type::Row(fields) => {
+        Type::Row(fields) | Type::Structured(_, fields) => {
             let fields = fields.iter().map(|(_, of)| random_array(random, of, all, true)).collect();
             nested::row(&data_type, all, fields, nulls).map(|row| Arc::new(row) as ArrayRef)
         }
@@ -81,12 +111,13 @@ fn random_array(random: &mut Rng, of: &Type, rows: usize, has_nulls: bool) -> Ar
     array.unwrap().slice(1, rows)
 }
 
-/// Binds on columns of these types, and again with one row's values as literals in place of some of them.
-pub fn check(random: &mut Rng, types: &[Type], bind: impl Fn(&Binder, Vec<Expr>) -> Result<Expr>) {
+/// Binds on columns of these types, and again with one row's values as literals in place of some of them. Gives whether
+/// any row had a value.
+pub fn check(random: &mut Rng, types: &[Type], bind: impl Fn(&Binder, Vec<Expr>) -> Result<Expr>) -> bool {
     let names = &["a", "b", "c", "d", "e", "f", "g"][..types.len()];
     let columns = names.iter().zip(types).map(|(&name, of)| (name, of.clone(), random_array(random, of, ROWS, true)));
     let mut table = Table::of(columns.collect(), ROWS);
-    let Ok(expr) = bind(&table.binder(), names.iter().copied().map(ident).collect()) else { return };
+    let Ok(expr) = bind(&table.binder(), names.iter().copied().map(ident).collect()) else { return false };
     let data_type = table.binder().type_of(&expr).unwrap().data_type();
     let run = |table: &Table, expr: &Expr| match table.evaluate(expr) {
         Ok(array) => {
@@ -98,9 +129,11 @@ pub fn check(random: &mut Rng, types: &[Type], bind: impl Fn(&Binder, Vec<Expr>)
         Err(error) => panic!("{expr} on {types:?}: {error}"),
     };
     let (batch, whole) = (table.batch.clone(), run(&table, &expr));
-    for row in 0..ROWS {
+    let mut has_value = whole.as_ref().is_some_and(|whole| whole.logical_null_count() < ROWS);
+    for row in (0..ROWS).filter(|_| !expr.is_volatile()) {
         table.batch = batch.slice(row, 1);
         let alone = run(&table, &expr);
+        has_value |= alone.as_ref().is_some_and(|alone| alone.logical_null_count() == 0);
         assert!(whole.as_ref().is_none_or(|whole| Some(whole.slice(row, 1)) == alone), "{expr} on {types:?}");
 
         let args = names.iter().zip(types).zip(batch.columns()).map(|((&name, of), column)| match random.bool() {
@@ -115,6 +148,7 @@ pub fn check(random: &mut Rng, types: &[Type], bind: impl Fn(&Binder, Vec<Expr>)
             assert_eq!(run(&table, &folded).map(|twice| twice.slice(1, 1)), alone, "{expr} on {types:?}");
         }
     }
+    has_value
 }
 
 fn pairs() -> impl Iterator<Item = [Type; 2]> {
@@ -148,17 +182,41 @@ fn operators() {
 }
 
 #[test]
-fn functions() {
-    let (mut random, all) = (Rng::with_seed(3), types());
-    let usual = [Type::STRING, Type::STRING, Type::BigInt, Type::BYTES, Type::Boolean, Type::TimestampLtz(3)];
-    for name in function_names().into_iter().filter(|name| !is_aggregate(name)) {
-        for _ in 0..400 {
-            let choices = if random.bool() { &all[..] } else { &usual[..] };
-            let types: Vec<_> =
-                (0..random.usize(1..4)).map(|_| choices[random.usize(..choices.len())].clone()).collect();
-            check(&mut random, &types, |binder, args| binder.call(name, args));
+fn every_form_of_every_function() {
+    let (mut random, mut all) = (Rng::with_seed(3), types());
+    all.extend([Type::array(Type::Double), Type::array(Type::STRING), Type::array(Type::array(Type::Int))]);
+    all.push(Type::Structured("Item".to_owned(), vec![("true".to_owned(), Type::Int)]));
+    let mut untried = Vec::new();
+    // TYPEOF tells a constant from a column.
+    for function in functions().filter(|function| function.name != "TYPEOF") {
+        let (counts, mut values) = (Vec::from_iter((0..8).filter(|count| function.takes(*count))), 0);
+        for round in 0..5000 {
+            // An argument is a constant text, or else a column of a type.
+            let (count, mut words, mut types) = (counts[random.usize(..counts.len())], Vec::new(), Vec::new());
+            for (position, parameter) in function.each_parameter().take(count).enumerate() {
+                let suited: Vec<_> = all.iter().filter(|of| parameter.accepts(of)).collect();
+                let usual =
+                    [&Type::STRING, types.last().unwrap_or(&Type::Int)].into_iter().find(|of| parameter.accepts(of));
+                match parameter {
+                    Parameter::Unit => words.push((position, ["DAY", "MONTH"][random.usize(..2)])),
+                    Parameter::Text if random.u8(..4) == 0 => {
+                        words.push((position, TEXTS[random.usize(..TEXTS.len())]))
+                    }
+                    _ => types
+                        .push(usual.filter(|_| random.bool()).unwrap_or(suited[random.usize(..suited.len())]).clone()),
+                }
+            }
+            values += usize::from(check(&mut random, &types, |binder, mut args| {
+                words.iter().for_each(|(position, word)| args.insert(*position, lit(*word)));
+                binder.call_flink(function.name, args)
+            }));
+            if round >= 60 && values >= 3 {
+                break;
+            }
         }
+        untried.extend((values == 0).then(|| function.to_string()));
     }
+    assert_eq!(untried, [""; 0]);
 }
 
 /// Random arguments are never a unit, and seldom a pattern.
@@ -196,7 +254,15 @@ fn functions_of_units_and_patterns() {
             check_with("TIMESTAMPDIFF", 0, unit, &[Type::Date, of.clone()]);
         }
         for pattern in PATTERNS {
-            for name in ["DATE_FORMAT", "FROM_UNIXTIME", "UNIX_TIMESTAMP", "REGEXP", "REGEXP_EXTRACT"] {
+            for name in [
+                "DATE_FORMAT",
+                "FROM_UNIXTIME",
+                "UNIX_TIMESTAMP",
+                "TO_DATE",
+                "TO_TIMESTAMP",
+                "REGEXP",
+                "REGEXP_EXTRACT",
+            ] {
                 check_with(name, 1, pattern, one);
             }
             check_with("REGEXP_EXTRACT", 1, pattern, &[Type::STRING, of.clone()]);

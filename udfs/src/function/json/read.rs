@@ -16,9 +16,9 @@ use crate::cast::{describe, try_from_text};
 use crate::error::FaultKind;
 use crate::function::Parameter::{Any, Boolean, Text};
 use crate::function::pattern::Patterns;
-use crate::function::{Call, Function, function, text_literal};
+use crate::function::{Call, Function, function};
 use crate::kernel::{Input, Operand, Output, append, check_room, nested};
-use crate::text::json::{Document, Kind, Path, ROOT, Search};
+use crate::text::json::{Document, Kind, Malformed, Path, ROOT, Search};
 use crate::types::Type;
 
 pub(in crate::function) const FUNCTIONS: &[Function] = &[
@@ -44,7 +44,8 @@ fn finder<'a>(
     move |row, search| {
         let path = paths.at(row)?;
         let (found, is_forgiven) = match search.document.read(text(row)) {
-            Ok(()) => (search.find(path)?, search.forgives(path)),
+            // As in Flink, what follows the first value does not count.
+            Ok(()) | Err(Malformed::Trailing(_)) => (search.find(path)?, search.forgives(path)),
             Err(_) => (None, path.is_lax),
         };
         Ok((found, if is_forgiven { Miss::Empty } else { Miss::Error }))
@@ -63,10 +64,10 @@ fn output(input: &Input) -> Output {
 
 /// The second argument is the kind that is asked for.
 fn is_json(call: Call) -> Result<Expr> {
-    let is_wanted: fn(Kind) -> bool = match text_literal(&call.args[1]) {
-        Some("SCALAR") => Kind::is_scalar,
-        Some("ARRAY") => |kind| kind == Kind::Array,
-        Some("OBJECT") => |kind| kind == Kind::Object,
+    let is_wanted: fn(Kind) -> bool = match call.word(1)?.as_str() {
+        "SCALAR" => Kind::is_scalar,
+        "ARRAY" => |kind| kind == Kind::Array,
+        "OBJECT" => |kind| kind == Kind::Object,
         _ => |_| true,
     };
     call.returns(Type::Boolean, move |input| {
@@ -124,8 +125,7 @@ fn value(mut call: Call) -> Result<Expr> {
 /// The third argument is a NULL of the result's type. The others are the words of the wrapper and of each kind of miss.
 fn query(call: Call) -> Result<Expr> {
     let paths = Patterns::new(&call.args[1], Path::new)?;
-    let word = |position: usize| call.args.get(position).and_then(text_literal).unwrap_or_default().to_owned();
-    let (wrapper, answers) = (word(3), [word(4), word(5)]);
+    let (wrapper, answers) = (call.word(3)?, [call.word(4)?, call.word(5)?]);
     let of = match call.types.get(2) {
         None | Some(Type::Null) => Type::STRING,
         Some(of @ Type::VarChar(_)) => of.clone(),

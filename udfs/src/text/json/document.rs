@@ -36,6 +36,8 @@ struct Node {
 pub(crate) enum Malformed {
     /// At this byte.
     Syntax(usize),
+    /// The text goes on at this byte, after a whole value, which has been read.
+    Trailing(usize),
     TooDeep,
 }
 
@@ -79,7 +81,10 @@ impl<'a> Document<'a> {
         let end = self.value(0, 0)?;
         match self.next(end) {
             (_, None) => Ok(()),
-            (at, _) => Err(Malformed::Syntax(at)),
+            (at, _) if at == end && matches!(self.kind(ROOT), Kind::Null | Kind::Boolean | Kind::Number) => {
+                Err(Malformed::Syntax(at))
+            }
+            (at, _) => Err(Malformed::Trailing(at)),
         }
     }
 
@@ -349,7 +354,7 @@ fn code_unit(text: &[u8]) -> Option<u16> {
 #[test]
 fn it_accepts_what_serde_json_does_and_writes_the_same_value() {
     const SAMPLE: &str =
-        r#" {"b": [1, -2.5, true, null, {}], "a\n\u00e9": "some longer text \"\\", "b": {"c": [[]], "": 0}} "#;
+        r#" {"b": [1, -2.5, true, null, {}], "a\n\u00e9": "some longer text \"\\", "b": {"c": [[]], "": 7}} "#;
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {
         let mut text = SAMPLE.as_bytes().to_vec();

@@ -32,7 +32,7 @@ impl<'a> Search<'a> {
     /// The value at `path` in the document, unless there is none or it is null. All that a path of wildcards, ranges or
     /// filters leads to is one array.
     pub fn find(&mut self, path: &Path) -> Result<Option<usize>, Fault> {
-        let Some(steps) = &path.steps else { return Ok(None) };
+        let Some(steps) = self.steps(path) else { return Ok(None) };
         self.found.clear();
         self.visits_left = MAX_VISITS * self.document.extent(ROOT).len() + SPARE_VISITS;
         Ok(self.follow(steps, ROOT, path.is_lax)?.filter(|node| self.document.kind(*node) != Kind::Null))
@@ -40,7 +40,12 @@ impl<'a> Search<'a> {
 
     /// Whether what [`Search::find`] misses is only empty, and no error.
     pub fn forgives(&self, path: &Path) -> bool {
-        path.is_lax && path.steps.is_some() && self.document.kind(ROOT) != Kind::Null
+        path.is_lax && self.steps(path).is_some()
+    }
+
+    /// In a document that is only `null`, every path is at fault.
+    fn steps<'p>(&self, path: &'p Path) -> Option<&'p [Step]> {
+        path.steps.as_deref().filter(|_| self.document.kind(ROOT) != Kind::Null)
     }
 
     fn follow(&mut self, steps: &[Step], start: usize, is_lax: bool) -> Result<Option<usize>, Fault> {

@@ -37,7 +37,9 @@ impl<'a> Json<'a> {
         let mut document = Document::new(MAX_DEPTH);
         document.read(text).map_err(|malformed| match malformed {
             Malformed::TooDeep => FaultKind::TooLarge.with(format!("JSON may nest {MAX_DEPTH} levels deep")),
-            Malformed::Syntax(at) => invalid().hint(format!("the fault is near byte {}", at + 1)),
+            Malformed::Syntax(at) | Malformed::Trailing(at) => {
+                invalid().hint(format!("the fault is near byte {}", at + 1))
+            }
         })?;
         Json::of(&document, ROOT)
     }
