@@ -48,6 +48,8 @@ const TEXTS: &[&str] = &[
     "%08x %c",
     "http://é@[::1]:1/?a=%C3#",
     "QUERY",
+    "2011-12-30 12:00:00",
+    "UTC",
     "Pacific/Apia",
     "GMT+5:45",
 ];
@@ -58,7 +60,7 @@ fn random_array(random: &mut Rng, of: &Type, rows: usize, has_nulls: bool) -> Ar
     let output = Output::new(all, nulls.clone(), data_type.clone());
     let offsets = OffsetBuffer::<i32>::from_lengths((0..all).map(|_| random.usize(..3)));
     let children = offsets[all] as usize;
-    let mut integer = |max: i64| [0, 1, -1, 3, max, -max - 1, random.i64(-max..max)][random.usize(..7)];
+    let mut integer = |max: i64| [0, 1, -1, 3, max.min(256), max, -max - 1, random.i64(-max..max)][random.usize(..8)];
     let array = match of {
         Type::Null => Ok(new_null_array(&data_type, all)),
         Type::Boolean => output.booleans(|_| random.bool()),
@@ -190,7 +192,7 @@ fn every_form_of_every_function() {
     // TYPEOF tells a constant from a column.
     for function in functions().filter(|function| function.name != "TYPEOF") {
         let (counts, mut values) = (Vec::from_iter((0..8).filter(|count| function.takes(*count))), 0);
-        for round in 0..5000 {
+        for round in 0..20_000 {
             // An argument is a constant text, or else a column of a type.
             let (count, mut words, mut types) = (counts[random.usize(..counts.len())], Vec::new(), Vec::new());
             for (position, parameter) in function.each_parameter().take(count).enumerate() {

@@ -57,6 +57,11 @@ fn raised(input: &Input, row: usize, wanted: &str) -> DataFusionError {
     FaultKind::InvalidValue.with(format!("the path {path} leads to no {wanted} in {json}")).into()
 }
 
+fn is_true(flag: Operand) -> impl Fn(usize) -> bool {
+    let (is_valid, value) = (flag.validity(), flag.integers());
+    move |row| is_valid(row) && value(row) != 0
+}
+
 /// A result that is NULL where the JSON or the path is.
 fn output(input: &Input) -> Output {
     input.output_nulled_by(&input.operands[..2])
@@ -83,10 +88,10 @@ fn exists(mut call: Call) -> Result<Expr> {
     let paths = Patterns::new(&call.args[1], Path::new)?;
     call.returns(Type::Boolean, move |input| {
         let (mut find, mut search) = (finder(input, &paths), Search::default());
-        let (raises, has_answer, answer) = (input[2].integers(), input[3].validity(), input[3].integers());
+        let (raises, has_answer, answer) = (is_true(input[2]), input[3].validity(), input[3].integers());
         output(input).try_booleans(|row| match find(row, &mut search)? {
             (found @ Some(_), _) | (found, Miss::Empty) => Ok(Some(found.is_some())),
-            _ if raises(row) != 0 => Err(raised(input, row, "value")),
+            _ if raises(row) => Err(raised(input, row, "value")),
             _ => Ok(has_answer(row).then(|| answer(row) != 0)),
         })
     })
@@ -113,8 +118,8 @@ fn value(mut call: Call) -> Result<Expr> {
         let values = if of.is_text() { Arc::clone(&texts) } else { try_from_text(&texts, &of, zone)? };
         let [_, _, _, on_empty, if_empty, on_error, if_error] = input.operands[..] else { return Ok(values) };
         let miss = |row: usize| misses[row].or((texts.is_valid(row) && values.is_null(row)).then_some(Miss::Error));
-        let raises = [on_empty.integers(), on_error.integers()];
-        if let Some(row) = (0..input.rows).find(|row| miss(*row).is_some_and(|miss| raises[miss as usize](*row) != 0)) {
+        let raises = [is_true(on_empty), is_true(on_error)];
+        if let Some(row) = (0..input.rows).find(|row| miss(*row).is_some_and(|miss| raises[miss as usize](*row))) {
             return Err(raised(input, row, &format!("value of the type {of}")));
         }
         let cells = (0..input.rows).map(|row| (miss(row).map_or(2, |miss| miss as usize), row));
