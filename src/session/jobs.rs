@@ -57,7 +57,7 @@ impl Session {
         }
         let (catalog, settings, script_key) =
             (self.catalog.clone(), self.settings.clone(), self.rerun.as_ref().map(|_| rerun::key(&inserts)));
-        let queries = inserts.iter().map(|insert| insert.query.clone()).collect();
+        let queries = inserts.iter().map(|insert| (*insert.query).clone()).collect();
         let (definition, pipeline) = blocking(move || Definition::of(&inserts, &catalog, &settings)).await?;
         self.tell_of_dialect(queries).await?;
         let targets: Vec<_> = pipeline.outputs.iter().map(|(_, target)| target.name.as_str()).collect();

@@ -111,7 +111,7 @@ impl Session {
             Statement::CreateView(create) => {
                 let query = create.definition.query.clone();
                 self.create(create, |_, view| Ok(Object::View(Arc::new(view)))).await?;
-                self.tell_of_dialect(vec![query]).await.map(|()| "CREATE VIEW")?
+                self.tell_of_dialect(vec![*query]).await.map(|()| "CREATE VIEW")?
             }
             Statement::CreateMaterializedView(create) => {
                 self.create_materialized(create).await.map(|()| "CREATE MATERIALIZED VIEW")?
@@ -198,7 +198,7 @@ impl Session {
     }
 
     /// For the queries of a new view or job, which mean Flink whatever this session's own do.
-    async fn tell_of_dialect(&self, queries: Vec<Box<Query>>) -> Result<()> {
+    async fn tell_of_dialect(&self, queries: Vec<Query>) -> Result<()> {
         let find =
             move |planner: Planner| Ok(Vec::from_iter(queries.iter().flat_map(|own| planner.dialect_notice(own))));
         self.plan(find).await.map(|notices| self.notices.extend(notices))

@@ -39,7 +39,7 @@ impl Session {
         let (own_id, own_name) = (id.clone(), local.clone());
         let plan = move || Definition::of_view(&own_name, &own_id, definition, &catalog, &settings);
         let (definition, pipeline, view) = blocking(plan).await?;
-        self.tell_of_dialect(vec![query]).await?;
+        self.tell_of_dialect(vec![*query]).await?;
         if from_before.is_some() {
             self.drop_materialized(&name).await?;
         }

@@ -17,6 +17,8 @@ use crate::kernel::{Input, Notation, Operation, nested};
 use crate::postgres::is_untyped_text;
 use crate::types::Type;
 
+type Body = dyn Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync;
+
 /// A scalar function over whole columns.
 #[derive(Clone)]
 pub struct UserFunction {
@@ -25,7 +27,7 @@ pub struct UserFunction {
     schema: SchemaRef,
     result: Type,
     is_volatile: bool,
-    body: Arc<dyn Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync>,
+    body: Arc<Body>,
 }
 
 impl UserFunction {

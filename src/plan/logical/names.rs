@@ -176,10 +176,10 @@ fn postgres_name(expr: &Expr) -> Option<(String, bool)> {
         _ if let Some(name) = own_name(expr) => strong(&folded(name).value),
         Expr::Nested(inner) => postgres_name(inner),
         Expr::CompoundFieldAccess { root, access_chain } => {
-            let fields = access_chain
+            let mut fields = access_chain
                 .iter()
                 .filter_map(|access| if let AccessExpr::Dot(name) = access { Some(name) } else { None });
-            postgres_name(fields.last().unwrap_or(root))
+            postgres_name(fields.next_back().unwrap_or(root))
         }
         Expr::Function(function) => match (function_name(function).0.as_str(), &function.args) {
             ("CAST", FunctionArguments::List(list)) => match &super::windows::plain_args(&list.args)[..] {

@@ -172,5 +172,5 @@ fn unique_key(inputs: [&Stored; 2], alone: [Alone; 2]) -> Option<Vec<usize>> {
         alone[side] == Never && node.key.as_ref().is_some_and(|own| own.iter().all(|column| key.contains(column)))
     };
     let kept = (0..2).find_map(|side| own_key(side).filter(|_| matches_once(1 - side)));
-    kept.or_else(|| Some([own_key(0)?, own_key(1)?].concat()).filter(|_| alone.contains(&Never)))
+    kept.or_else(|| alone.contains(&Never).then_some([own_key(0)?, own_key(1)?].concat()))
 }

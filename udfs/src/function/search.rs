@@ -45,7 +45,7 @@ fn finders<'a>(needle: Operand<'a>) -> impl Fn(usize, &[u8]) -> Option<usize> {
 }
 
 /// Reads the pieces of a text between a row's separators, which must not be empty.
-fn pieces<'a>(text: &'a str, length: usize, find: impl Fn(&[u8]) -> Option<usize>) -> impl Iterator<Item = &'a str> {
+fn pieces(text: &str, length: usize, find: impl Fn(&[u8]) -> Option<usize>) -> impl Iterator<Item = &str> {
     let mut rest = Some(text);
     std::iter::from_fn(move || {
         let text = rest?;

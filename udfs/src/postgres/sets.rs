@@ -172,7 +172,7 @@ fn series(input: &Input, of: &Type, zone: chrono_tz::Tz) -> Result<ArrayRef> {
         };
     let (mut values, mut offsets) = (Vec::new(), vec![0]);
     for row in 0..input.rows {
-        let start = Some(first(row)).filter(|_| validities.iter().all(|is_valid| is_valid(row)));
+        let start = validities.iter().all(|is_valid| is_valid(row)).then(|| first(row));
         let direction = start.and_then(|start| Some(next(row, start)?.cmp(&start)));
         if direction.is_some_and(|direction| direction.is_eq()) {
             return Err(FaultKind::InvalidArgument.with("step size cannot equal zero").into());

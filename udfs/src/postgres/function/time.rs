@@ -110,8 +110,10 @@ fn from_epoch(call: Call) -> Result<Expr> {
     })
 }
 
+type Shift = fn(Zone, i64) -> Option<i64>;
+
 /// AT TIME ZONE turns an instant into what the zone's clocks show, and the other way round.
-fn other_kind(of: &Type) -> (Type, fn(Zone, i64) -> Option<i64>) {
+fn other_kind(of: &Type) -> (Type, Shift) {
     match of {
         Type::TimestampLtz(_) => (TIMESTAMP, |zone, instant| timestamp::checked(zone.wall_clock(instant))),
         _ => (TIMESTAMPTZ, Zone::instant),

@@ -116,7 +116,7 @@ impl<'a> Json<'a> {
     pub fn write_indented(&self, out: &mut Vec<u8>, depth: Option<usize>) {
         let inner = depth.map(|depth| depth + 1);
         let new_line =
-            |out: &mut Vec<u8>, depth: usize| out.extend([b'\n'].into_iter().chain((0..depth * 4).map(|_| b' ')));
+            |out: &mut Vec<u8>, depth: usize| out.extend(std::iter::once(b'\n').chain((0..depth * 4).map(|_| b' ')));
         let mut enclose = |[open, close]: [u8; 2], count: usize, write: &dyn Fn(usize, &mut Vec<u8>)| {
             out.push(open);
             for position in 0..count {
