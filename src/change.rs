@@ -1,6 +1,6 @@
 //! A batch of changes to a table: what sources read, operators pass on and sinks write.
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array};
 use arrow::compute::{filter_record_batch, take_arrays};
 use arrow::datatypes::SchemaRef;
 
@@ -55,6 +55,17 @@ impl Changes {
 
     pub fn deletes(rows: RecordBatch) -> Self {
         Changes { ops: Some(vec![Op::Delete; rows.num_rows()]), rows }
+    }
+
+    /// Among upserts, a lone row of NULLs, which no key can be, stands for the removal of all rows.
+    pub fn truncate_table(schema: &SchemaRef) -> Result<Self> {
+        let nulls = schema.fields().iter().map(|field| new_null_array(field.data_type(), 1));
+        Ok(Changes { rows: batch(schema, nulls.collect(), 1)?, ops: Some(vec![Op::Insert]) })
+    }
+
+    /// Whether these upserts are just [`Changes::truncate_table`].
+    pub fn is_truncate(&self) -> bool {
+        self.len() == 1 && self.op(0).adds() && self.rows.columns().iter().all(|column| column.is_null(0))
     }
 
     pub fn len(&self) -> usize {

@@ -44,6 +44,7 @@ pub mod settings;
 pub mod sql;
 pub mod state;
 pub mod store;
+mod unchanged;
 pub mod view;
 
 /// What it takes to write a function in Rust. `examples/custom_function` shows how.

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use rillway_udfs::text::JavaRegex;
+
 use crate::error::{Code, Error, Result};
 
 pub type OptionMap = BTreeMap<String, String>;
@@ -65,11 +67,6 @@ impl<'a> Options<'a> {
         self.notices.borrow_mut().push(notice);
     }
 
-    /// Refuses an option of Flink's that is not built.
-    pub fn refuse(&self, key: &str) -> Result<()> {
-        self.text(key).map_or(Ok(()), |_| Err(Error::unsupported(format!("the option '{key}'"))))
-    }
-
     /// The given keys that start with `prefix`.
     pub fn keys_under(&self, prefix: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
         self.given.keys().map(String::as_str).filter(move |key| key.starts_with(prefix))
@@ -81,6 +78,17 @@ impl<'a> Options<'a> {
         match self.given.keys().find(|key| !asked.contains(*key)) {
             Some(key) => Err(unknown(key).suggest(key, asked.iter().map(String::as_str))),
             None => Ok(self.notices.into_inner()),
+        }
+    }
+}
+
+/// Replaces each value that may hold a secret.
+pub fn hide_secrets(options: &mut OptionMap) {
+    const WORDS: [&str; 8] = ["password", "secret", "token", "jaas", "user-info", "credential", "store.key", "apikey"];
+    for (key, value) in options {
+        let is_telling = |text: &str| WORDS.iter().any(|word| text.to_lowercase().contains(word));
+        if is_telling(key) || key.ends_with("url") && (is_telling(value) || value.contains('@')) {
+            *value = "******".to_owned();
         }
     }
 }
@@ -149,6 +157,28 @@ impl OptionValue for Duration {
         };
         let duration = unit.zip(number.parse().ok()).and_then(|(unit, number)| unit.checked_mul(number));
         duration.ok_or("a duration such as '500ms' or '10 s'".to_owned())
+    }
+}
+
+/// A regular expression of Java's, which must match a whole name.
+#[derive(Debug, Clone)]
+pub struct NamePattern {
+    pub text: String,
+    regex: JavaRegex,
+}
+
+impl OptionValue for NamePattern {
+    fn parse(text: &str) -> Result<Self, String> {
+        let compile = |text: &str| JavaRegex::new(text).ok().flatten();
+        // On its own first, since a stray bracket could pair up with those around it.
+        let regex = compile(text).and_then(|_| compile(&format!(r"\A(?:{text})\z")));
+        regex.map(|regex| NamePattern { text: text.to_owned(), regex }).ok_or("a regular expression".to_owned())
+    }
+}
+
+impl NamePattern {
+    pub fn matches(&self, name: &str) -> Result<bool> {
+        Ok(self.regex.is_found(name)?)
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use parking_lot::RwLock;
 use rillway_udfs::UserFunction;
 
-use super::{Catalog, Found, Object, local_name};
-use crate::error::Result;
+use super::{Catalog, Found, Object, databases};
+use crate::error::{Error, Result};
 use crate::sql::ast::{Ident, ObjectName};
 
 static REGISTERED: RwLock<BTreeMap<String, UserFunction>> = RwLock::new(BTreeMap::new());
@@ -25,10 +25,15 @@ fn key(name: &str) -> String {
     format!("{}()", name.to_lowercase())
 }
 
-/// The name under which the catalog keeps a function.
-pub fn function_entry(name: &ObjectName) -> Result<ObjectName> {
-    let local = local_name(name)?;
-    Ok(ObjectName::from(vec![Ident { value: key(&local.value), ..*local }]))
+/// The key under which the catalog keeps a function. All databases share them.
+pub fn function_entry(name: &ObjectName) -> Result<Ident> {
+    match databases::parts(name, 2)?[..] {
+        [database, _] if !databases::is_default(database) => {
+            Err(Error::unsupported("a function of one database")
+                .hint("leave the database out: all share their functions"))
+        }
+        ref parts => Ok(Ident { value: key(&parts[parts.len() - 1].value), ..*parts[parts.len() - 1] }),
+    }
 }
 
 impl Catalog {

@@ -1,6 +1,8 @@
-//! Tables, views and functions, by name.
+//! Databases, tables, views and functions, by name.
 
 mod comments;
+mod databases;
+mod derive;
 mod functions;
 mod stored;
 mod table;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 
 use comments::AllComments;
 pub use comments::Comments;
+pub use databases::{DEFAULT_CATALOG, DEFAULT_DATABASE, Database, check_catalog, is_system};
 pub use functions::{function_entry, register_function, registered_function};
 use parking_lot::RwLock;
 use rillway_udfs::Type;
@@ -21,7 +24,7 @@ use users::Users;
 use crate::connector::Source;
 use crate::error::{Code, Error, Result};
 use crate::sql::ast::{Ident, ObjectName};
-use crate::sql::{self, FunctionDefinition, ObjectKind, ViewDefinition};
+use crate::sql::{self, DatabaseDefinition, FunctionDefinition, ObjectKind, ViewDefinition};
 use crate::store::Store;
 use crate::view::{MaterializedView, Views};
 
@@ -37,6 +40,7 @@ pub enum Object {
     System(SystemTable),
     /// Kept under the name that [`function_entry`] gives.
     Function(Arc<FunctionDefinition>),
+    Database(DatabaseDefinition),
 }
 
 /// A table in `sys`, which shows the server's own state.
@@ -47,7 +51,7 @@ pub struct SystemTable {
 }
 
 pub struct Found {
-    /// As it was created.
+    /// Its key, which has its name as it was created.
     pub name: String,
     pub is_temporary: bool,
     pub object: Object,
@@ -60,6 +64,7 @@ impl Object {
             Object::View(_) => ObjectKind::View,
             Object::Materialized(_) => ObjectKind::MaterializedView,
             Object::Function(_) => ObjectKind::Function,
+            Object::Database(_) => ObjectKind::Database,
         }
     }
 }
@@ -72,6 +77,7 @@ type Objects = Arc<RwLock<ByName>>;
 pub struct Catalog {
     permanent: Objects,
     temporary: Objects,
+    pub current: Database,
     system: Arc<Vec<(&'static str, SystemTable)>>,
     pub users: Users,
     comments: AllComments,
@@ -116,12 +122,15 @@ impl Catalog {
         self.system.iter().map(|(name, _)| *name)
     }
 
-    /// The tables and views that the session sees, by name.
+    /// The tables and views that the session sees, by key.
     pub fn list(&self) -> BTreeMap<String, Object> {
-        self.entries().into_iter().filter(|(_, object)| object.kind() != ObjectKind::Function).collect()
+        self.entries()
+            .into_iter()
+            .filter(|(_, object)| !matches!(object, Object::Function(_) | Object::Database(_)))
+            .collect()
     }
 
-    /// The same, with its functions.
+    /// The same, with its functions and databases.
     pub fn entries(&self) -> BTreeMap<String, Object> {
         let mut objects = self.permanent.read().clone();
         objects.extend(self.temporary.read().clone());
@@ -137,7 +146,10 @@ impl Catalog {
                 found.ok_or_else(|| not_found("table", name).suggest(&name.value, self.system_names()))?;
             return Ok(Found { name: (*name).to_owned(), is_temporary: false, object: Object::System(table.clone()) });
         }
-        let name = local_name(name)?;
+        self.get_by_key(&self.key(name)?)
+    }
+
+    pub fn get_by_key(&self, name: &Ident) -> Result<Found> {
         let (permanent, temporary) = (self.permanent.read(), self.temporary.read());
         let visible = || temporary.iter().chain(permanent.iter().filter(|(name, _)| !temporary.contains_key(*name)));
         match sql::resolve(name, visible().map(|entry| (entry.0.as_str(), entry))) {
@@ -158,20 +170,15 @@ impl Catalog {
         }
     }
 
-    pub fn contains(&self, name: &ObjectName, temporary: bool) -> Result<bool> {
-        Ok(self.objects(temporary).read().contains_key(&local_name(name)?.value))
+    pub fn contains(&self, key: &Ident, temporary: bool) -> bool {
+        self.objects(temporary).read().contains_key(&key.value)
     }
 
-    /// An object of that name is an error, unless this `replaces` it and it has no job.
-    pub async fn create(&self, name: &ObjectName, temporary: bool, object: Object, replaces: bool) -> Result<()> {
-        let name = local_name(name)?;
+    /// An object under that key is an error, unless this `replaces` it and it has no job.
+    pub async fn create(&self, name: &Ident, temporary: bool, object: Object, replaces: bool) -> Result<()> {
         let stays = |taken: &Object| !replaces || taken.kind() == ObjectKind::MaterializedView;
         self.change(temporary, |objects| match objects.insert(name.value.clone(), object).filter(stays) {
-            Some(taken) => {
-                let error =
-                    Code::DuplicateTable.with(format!("{} \"{}\" already exists", taken.kind().noun(), name.value));
-                Err(error.at(sql::place(name.span.start)))
-            }
+            Some(taken) => Err(taken_by(&taken, name)),
             None => Ok(()),
         })
         .await
@@ -183,8 +190,35 @@ impl Catalog {
             .await
     }
 
-    pub async fn remove(&self, name: &ObjectName, temporary: bool, kind: ObjectKind) -> Result<()> {
-        let name = local_name(name)?;
+    /// An object under the new key is an error, unless this `replaces` it and it has no job.
+    pub async fn rename(&self, old: &Found, new: &Ident, replaces: bool) -> Result<()> {
+        let comments = self.comments(&old.name);
+        self.change(old.is_temporary, |objects| {
+            let object = objects.remove(&old.name).ok_or_else(|| not_found("table", &Ident::new(&old.name)))?;
+            let taken = objects.insert(new.value.clone(), object);
+            let taken = taken.filter(|taken| !replaces || taken.kind() == ObjectKind::MaterializedView);
+            taken.map_or(Ok(()), |taken| Err(taken_by(&taken, new)))
+        })
+        .await?;
+        let columns = comments.columns.into_iter().map(|(column, text)| (Some(column), text));
+        for (column, text) in columns.chain(comments.own.map(|text| (None, text))) {
+            self.comment_on(self.get_by_key(new)?, column, text).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes a database with the tables and views in it.
+    pub async fn remove_database(&self, database: &str) -> Result<()> {
+        let is_outside = |key: &String| key.split_once('.').is_none_or(|(own, _)| own != database);
+        self.temporary.write().retain(|key, _| is_outside(key));
+        self.change(false, |objects| {
+            objects.retain(|key, _| is_outside(key));
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn remove(&self, name: &Ident, temporary: bool, kind: ObjectKind) -> Result<()> {
         let find = |objects: &ByName| {
             sql::resolve(name, objects.iter().map(|(name, object)| (name.as_str(), (name.clone(), object.kind()))))
         };
@@ -237,23 +271,7 @@ fn not_found(noun: &str, name: &Ident) -> Error {
     Code::UndefinedTable.with(format!("{noun} \"{}\" does not exist", name.value)).at(sql::place(name.span.start))
 }
 
-/// The last part of a name. There is one database, which goes by Flink's default names and by Postgres's.
-pub fn local_name(name: &ObjectName) -> Result<&Ident> {
-    let parts: Vec<&Ident> = name.0.iter().filter_map(|part| part.as_ident()).collect();
-    let is = |part: &Ident, names: [&str; 2]| sql::resolve(part, names.map(|name| (name, ()))).is_some();
-    let is_database = |part| is(part, ["default_database", "public"]);
-    match parts[..] {
-        [local] => Ok(local),
-        [database, _] if is(database, [SYSTEM; 2]) => {
-            Err(Code::WrongObjectType.with("the tables in sys can only be read"))
-        }
-        [database, local] if is_database(database) => Ok(local),
-        [catalog, database, local] if is(catalog, ["default_catalog", "rillway"]) && is_database(database) => Ok(local),
-        _ => {
-            let error = Code::UndefinedTable.with(format!("the database of {name} does not exist"));
-            Err(error
-                .hint("the only database is default_database")
-                .at(parts.first().and_then(|p| sql::place(p.span.start))))
-        }
-    }
+fn taken_by(object: &Object, key: &Ident) -> Error {
+    let message = format!("{} \"{}\" already exists", object.kind().noun(), key.value.trim_end_matches('.'));
+    Code::DuplicateTable.with(message).at(sql::place(key.span.start))
 }

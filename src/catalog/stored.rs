@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Object, Table};
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
-use crate::sql::{self, Statement, TableDefinition};
+use crate::sql::{self, Statement, TableDefinition, ViewDefinition};
 use crate::view::{Views, dropped};
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct StoredObject {
     /// Of a materialized view, which a job that reads it shares and does not copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
+    /// A view's [`ViewDefinition::database`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    database: Option<String>,
 }
 
 impl StoredObject {
@@ -30,9 +33,11 @@ impl StoredObject {
             Object::View(view) => (view.text.clone(), OptionMap::new(), None),
             Object::Function(function) => (function.text.clone(), OptionMap::new(), None),
             Object::Materialized(view) => (String::new(), OptionMap::new(), Some(view.job.clone())),
+            Object::Database(database) => (database.text.clone(), OptionMap::new(), None),
             Object::System(_) => return None,
         };
-        Some(StoredObject { name: name.to_owned(), is_temporary, sql, options, job })
+        let database = if let Object::View(view) = object { view.database.clone() } else { None };
+        Some(StoredObject { name: name.to_owned(), is_temporary, sql, options, job, database })
     }
 
     pub fn revive(&self, views: &Views) -> Result<Object> {
@@ -44,7 +49,10 @@ impl StoredObject {
                 options: self.options.clone(),
                 ..create.definition
             })?))),
-            Some(Statement::CreateView(create)) => Ok(Object::View(Arc::new(create.definition))),
+            Some(Statement::CreateView(create)) => {
+                Ok(Object::View(Arc::new(ViewDefinition { database: self.database.clone(), ..create.definition })))
+            }
+            Some(Statement::CreateDatabase(create)) => Ok(Object::Database(create.definition)),
             Some(Statement::CreateFunction(create)) => Ok(Object::Function(Arc::new(create.definition))),
             _ => Err(Code::Damaged.with(format!("what is stored of \"{}\" is no table, view or function", self.name))),
         }

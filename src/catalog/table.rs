@@ -9,7 +9,8 @@ use rillway_udfs::Type;
 use crate::connector::{self, Connector, Layout, MetadataKey};
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
-use crate::sql::{self, ColumnDefinition, ColumnKind, TableDefinition, Watermark};
+use crate::sql::ast::Ident;
+use crate::sql::{self, ColumnDefinition, ColumnKind, Statement, TableDefinition, Watermark};
 
 #[derive(Clone)]
 pub struct Table {
@@ -24,9 +25,9 @@ pub struct Table {
 
 impl Table {
     pub fn new(definition: TableDefinition) -> Result<Table> {
-        let TableDefinition { text, mut columns, primary_key, watermark, options, comment } = definition;
-        let invalid =
-            |name: &sql::ast::Ident, message| Code::InvalidDefinition.with(message).at(sql::place(name.span.start));
+        let TableDefinition { text, mut columns, primary_key, watermark, partitioned_by, options, comment, .. } =
+            definition;
+        let invalid = |name: &Ident, message| Code::InvalidDefinition.with(message).at(sql::place(name.span.start));
         let mut names = HashSet::new();
         if let Some(repeated) = columns.iter().map(|column| &column.name).find(|name| !names.insert(&name.value)) {
             return Err(invalid(repeated, format!("the column {} is declared twice", repeated.value)));
@@ -49,21 +50,61 @@ impl Table {
         if columns.is_empty() {
             return Err(Code::InvalidDefinition.with("a table needs at least one column"));
         }
-        let mut key = Vec::new();
-        for name in &primary_key {
-            let found = sql::resolve(name, stored.iter().enumerate().map(|(at, (name, _))| (name.as_str(), at)));
-            let found = found.filter(|at| !key.contains(at));
-            let message = || format!("the primary key must name physical columns, each once: see {}", name.value);
-            key.push(found.ok_or_else(|| invalid(name, message()))?);
-        }
+        let positions = |names: &[Ident], what: &str| {
+            let mut positions = Vec::new();
+            for name in names {
+                let found = sql::resolve(name, stored.iter().enumerate().map(|(at, (name, _))| (name.as_str(), at)));
+                let found = found.filter(|at| !positions.contains(at));
+                let message = || format!("{what} must name physical columns, each once: see {}", name.value);
+                positions.push(found.ok_or_else(|| invalid(name, message()))?);
+            }
+            Result::<_>::Ok(positions)
+        };
+        let (key, partition_key) =
+            (positions(&primary_key, "the primary key")?, positions(&partitioned_by, "PARTITIONED BY")?);
         for column in &mut columns {
             column.not_null |= key.iter().any(|at| stored[*at].0 == column.name.value);
         }
         let is_physical = |column: &&ColumnDefinition| matches!(column.kind, ColumnKind::Physical(_));
         let required = columns.iter().filter(is_physical).enumerate().filter(|(_, column)| column.not_null);
         let not_null = required.map(|(at, _)| at).collect();
-        let layout = Layout { columns: stored, primary_key: (!key.is_empty()).then_some(key), not_null };
+        let layout = Layout { columns: stored, primary_key: (!key.is_empty()).then_some(key), partition_key, not_null };
         Ok(Table { text, columns, watermark, layout, options, comment })
+    }
+
+    /// For a definition that no statement spells out. What is stored is read back here, so that it always can be.
+    pub fn derived(mut definition: TableDefinition) -> Result<Table> {
+        let options = std::mem::take(&mut definition.options);
+        if definition.columns.is_empty() {
+            return Table::new(definition);
+        }
+        let table = match sql::parse(&format!("CREATE TABLE derived {}", definition.to_sql())).map(|mut all| all.pop())
+        {
+            Ok(Some(Statement::CreateTable(create))) => Table::new(TableDefinition { options, ..create.definition }),
+            Ok(_) => Err(Code::Internal.with("a table's definition is no table")),
+            Err(error) => Err(error),
+        };
+        table.map_err(|error| error.without_place())
+    }
+
+    pub fn definition(&self) -> TableDefinition {
+        let names = |positions: &[usize]| {
+            positions.iter().map(|at| Ident::with_quote('`', &self.layout.columns[*at].0)).collect()
+        };
+        let mut watermark = self.watermark.clone();
+        if let Some(Watermark { column, .. }) = &mut watermark {
+            let declared = sql::resolve(column, self.columns.iter().map(|own| (own.name.value.as_str(), &own.name)));
+            *column = declared.unwrap_or(column).clone();
+        }
+        TableDefinition {
+            columns: self.columns.clone(),
+            primary_key: names(self.layout.primary_key.as_deref().unwrap_or_default()),
+            watermark,
+            partitioned_by: names(&self.layout.partition_key),
+            options: self.options.clone(),
+            comment: self.comment.clone(),
+            ..TableDefinition::default()
+        }
     }
 
     /// The connector, with `hints` laid over the table's options, and notices about options that have no effect.

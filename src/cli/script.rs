@@ -53,8 +53,12 @@ pub async fn init(file: &Path, engine: &Engine) -> Result<()> {
     let check = |statement: &Statement, session: &Session| {
         let what = match statement {
             Statement::Select(_) => "a query",
-            Statement::Insert(_) if session.settings.mode == RuntimeMode::Batch => "an INSERT in batch mode",
-            Statement::Insert(_) if session.settings.dml_sync => "an INSERT under 'table.dml-sync'",
+            Statement::Insert(_) | Statement::CreateTableAs(..) if session.settings.mode == RuntimeMode::Batch => {
+                "an INSERT in batch mode"
+            }
+            Statement::Insert(_) | Statement::CreateTableAs(..) if session.settings.dml_sync => {
+                "an INSERT under 'table.dml-sync'"
+            }
             _ => return Ok(()),
         };
         Err(Code::InvalidQuery.with(format!("a script for --init cannot hold {what}")).hint("rillway run can"))

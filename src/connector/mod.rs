@@ -62,6 +62,7 @@ pub struct Layout {
     pub columns: Vec<(String, Type)>,
     /// By position in `columns`.
     pub primary_key: Option<Vec<usize>>,
+    pub partition_key: Vec<usize>,
     pub not_null: Vec<usize>,
 }
 

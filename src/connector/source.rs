@@ -35,6 +35,11 @@ pub trait Source: Debug + Send + Sync {
         Changelog::Append
     }
 
+    /// Whether its upserts may hold [`crate::unchanged`] values, and [`Changes::truncate_table`].
+    fn refers_back(&self) -> bool {
+        false
+    }
+
     /// Whether it starts at the present and has no bound, so that a query that ends would find nothing.
     fn has_no_past(&self) -> bool {
         false

@@ -1,8 +1,11 @@
 //! Bytes to Arrow and back. A format knows nothing of where its messages come from.
 
+mod csv;
 mod envelope;
 mod json;
+mod lines;
 mod raw;
+mod spell;
 #[cfg(test)]
 mod testing;
 
@@ -12,6 +15,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, LargeBinaryArray};
 pub use json::syntax::write_string as write_json_string;
+pub use lines::*;
 use rillway_udfs::Type;
 
 use crate::change::{Changes, Op};
@@ -21,21 +25,17 @@ use crate::options::Options;
 /// Sets a format up from the options under a prefix that holds its name, such as `value.json.`.
 type Constructor = fn(&str, &Options) -> Result<Arc<dyn Format>>;
 
-const FORMATS: [(&str, Constructor); 3] =
-    [("json", json::create), ("debezium-json", envelope::debezium::create), ("raw", raw::create)];
-
-const OTHER_FLINK_FORMATS: [&str; 10] = [
-    "avro",
-    "avro-confluent",
-    "canal-json",
-    "csv",
-    "debezium-avro-confluent",
-    "maxwell-json",
-    "ogg-json",
-    "orc",
-    "parquet",
-    "protobuf",
+const FORMATS: [(&str, Constructor); 6] = [
+    ("canal-json", envelope::patch::create_canal),
+    ("csv", csv::create),
+    ("debezium-json", envelope::debezium::create),
+    ("json", json::create),
+    ("maxwell-json", envelope::patch::create_maxwell),
+    ("raw", raw::create),
 ];
+
+const OTHER_FLINK_FORMATS: [&str; 7] =
+    ["avro", "avro-confluent", "debezium-avro-confluent", "ogg-json", "orc", "parquet", "protobuf"];
 
 /// The format called `name`, set up from the options under `prefix`, such as `value.`.
 pub fn create(name: &str, prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
@@ -51,10 +51,19 @@ pub fn create(name: &str, prefix: &str, options: &Options) -> Result<Arc<dyn For
 
 pub trait Format: Debug + Send + Sync {
     /// Whether messages can update and delete rows.
-    fn is_changelog(&self) -> bool;
+    fn is_changelog(&self) -> bool {
+        false
+    }
+
+    /// Whether, under a primary key, a message can empty the table, or leave a value to the key's earlier row.
+    fn refers_back(&self) -> bool {
+        false
+    }
 
     /// The metadata that a message holds, by keys such as `source.table`.
-    fn metadata(&self) -> Vec<(&'static str, Type)>;
+    fn metadata(&self) -> Vec<(&'static str, Type)> {
+        Vec::new()
+    }
 
     /// Refuses columns that this format cannot hold.
     fn check(&self, columns: &[(String, Type)]) -> Result<()>;
@@ -62,6 +71,11 @@ pub trait Format: Debug + Send + Sync {
     fn decoder(&self, request: &DecodeRequest) -> Result<Box<dyn Decoder>>;
 
     fn encoder(&self, columns: &[(String, Type)]) -> Result<Box<dyn Encoder>>;
+
+    /// How a file of text holds such messages, if one can.
+    fn lines(&self) -> Option<&dyn Lines> {
+        None
+    }
 }
 
 /// How much of a value a query reads.
@@ -106,6 +120,11 @@ pub trait Decoder: Send {
     /// What `ignore-parse-errors` let pass in the message that was just decoded.
     fn take_fault(&mut self) -> Option<Tolerated> {
         None
+    }
+
+    /// Whether the message that was just decoded empties the table. It has no rows then.
+    fn take_truncate(&mut self) -> bool {
+        false
     }
 
     /// Takes the rows appended since the last call.

@@ -101,7 +101,7 @@ impl Reader {
 
 #[test]
 fn other_formats_are_unsupported_or_unknown() {
-    assert_eq!(format("csv", &[]).unwrap_err().code, Code::Unsupported);
+    assert_eq!(format("orc", &[]).unwrap_err().code, Code::Unsupported);
     let error = format("debezium_json", &[]).unwrap_err();
     assert_eq!((error.code, error.hint.as_deref()), (Code::InvalidOption, Some("did you mean \"debezium-json\"?")));
 }

@@ -7,9 +7,10 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 
 use super::{Close, Keyed, Operator, Output, emit_encoded, transition};
-use crate::change::{BATCH_ROWS, Changes, batch};
+use crate::change::{BATCH_ROWS, Changes, Op, batch};
 use crate::error::Result;
 use crate::state::{KeyTable, RowCodec, StateBatch};
+use crate::unchanged;
 
 type Row = Option<Box<[u8]>>;
 
@@ -20,6 +21,8 @@ pub struct Upsert {
     codec: RowCodec,
     /// Whether a row that comes again is emitted again, so that state further on lives as long as its own.
     renews: bool,
+    /// Whether the input may hold [`unchanged`] values and truncates.
+    refers_back: bool,
     rows: Vec<Row>,
     is_touched: Vec<bool>,
     /// The keys changed in this epoch, each with the row that it had before.
@@ -27,13 +30,14 @@ pub struct Upsert {
 }
 
 impl Upsert {
-    pub fn new(schema: &SchemaRef, key: &[usize], renews: bool) -> Result<Self> {
+    pub fn new(schema: &SchemaRef, key: &[usize], renews: bool, refers_back: bool) -> Result<Self> {
         Ok(Upsert {
             schema: schema.clone(),
             key: key.to_vec(),
             keys: KeyTable::new(RowCodec::for_columns(schema, key)?),
             codec: RowCodec::for_schema(schema)?,
             renews,
+            refers_back,
             rows: Vec::new(),
             is_touched: Vec::new(),
             touched: Vec::new(),
@@ -42,16 +46,44 @@ impl Upsert {
 
     /// Stores the changes, and calls `replaced` with each row that they displace.
     fn store(&mut self, changes: &Changes, mut replaced: impl FnMut(&mut Self, u32, Row)) -> Result<Vec<u32>> {
+        if self.refers_back && changes.is_truncate() {
+            for slot in self.keys.slots() {
+                let old = self.rows[slot as usize].take();
+                replaced(self, slot, old);
+            }
+            return Ok(Vec::new());
+        }
         let slots = self.keys.intern(&changes.columns(&self.key), changes.len())?;
         self.rows.resize(self.keys.slot_count(), None);
         self.is_touched.resize(self.keys.slot_count(), false);
         let encoded = self.codec.encode(changes.rows.columns(), changes.len())?;
+        let gaps = if self.refers_back { unchanged::cells(changes) } else { Vec::new() };
+        let mut gaps = gaps.chunk_by(|a, b| a.0 == b.0).peekable();
         for (row, &slot) in slots.iter().enumerate() {
-            let new = changes.op(row).adds().then(|| encoded.row(row).data().into());
+            let new = match (gaps.peek().copied(), changes.op(row)) {
+                (Some(own @ [(at, _), ..]), _) if *at == row => {
+                    gaps.next();
+                    self.complete(changes, own, slot)?
+                }
+                // The row after it needs the one that this would take away.
+                (Some([(at, _), ..]), Op::UpdateBefore) if *at == row + 1 && slots[*at] == slot => continue,
+                (_, op) => op.adds().then(|| encoded.row(row).data().into()),
+            };
             let old = std::mem::replace(&mut self.rows[slot as usize], new);
             replaced(self, slot, old);
         }
         Ok(slots)
+    }
+
+    /// The row that has the cells `gaps`, with its key's present values in them.
+    fn complete(&self, changes: &Changes, gaps: &[(usize, usize)], slot: u32) -> Result<Row> {
+        let (row, column) = gaps[0];
+        let Some(old) = self.rows[slot as usize].as_deref() else {
+            return Err(unchanged::unknown(self.schema.field(column).name(), "and no earlier event gave its row"));
+        };
+        let (old, mut new) = (self.codec.decode([old].into_iter())?, changes.rows.slice(row, 1).columns().to_vec());
+        gaps.iter().for_each(|(_, column)| new[*column] = old[*column].clone());
+        Ok(Some(self.codec.encode(&new, 1)?.row(0).data().into()))
     }
 }
 

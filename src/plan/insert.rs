@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ident, lit};
 use datafusion::scalar::ScalarValue;
 use rillway_udfs::{Type, is_assignable};
 
@@ -71,6 +71,14 @@ impl Planner {
                     .with(format!("column {column} is {}, but the query gives it {from}", slot.declared));
                 return Err(error.hint("columns are bound by position, not by name; to convert a value, use CAST"));
             }
+            // A cast to a value's own type does nothing, though a source may have given it any length.
+            let value = match slot.declared {
+                Type::Char(_) | Type::VarChar(_) if self.settings.fits_lengths => binder.cast(value, &Type::STRING)?,
+                Type::Binary(_) | Type::VarBinary(_) if self.settings.fits_lengths => {
+                    binder.cast(value, &Type::BYTES)?
+                }
+                _ => value,
+            };
             let mut value = binder.cast(value, slot.declared)?;
             if let Some((key, of)) = &slot.metadata {
                 value = binder.cast(value, of)?;
@@ -81,6 +89,10 @@ impl Planner {
             }
             exprs.push(if sink.takes_text() { binder.cast(value, &Type::STRING)? } else { value }.alias(column));
         }
+        let mut plan = LogicalPlanBuilder::from(query.clone()).project(exprs)?;
+        for (_, column) in required.iter().filter(|_| self.settings.drops_null_rows) {
+            plan = plan.filter(ident(column).is_not_null())?;
+        }
         let target = Target {
             name,
             digest: insert.digest(),
@@ -89,7 +101,7 @@ impl Planner {
             metadata,
             required,
         };
-        Ok((LogicalPlanBuilder::from(query).project(exprs)?.build()?, target))
+        Ok((plan.build()?, target))
     }
 }
 

@@ -134,7 +134,10 @@ impl Planner {
     }
 
     fn find(&self, name: &ObjectName) -> Result<Found> {
-        self.catalog.get(name).inspect(|found| self.note_use(found))
+        let found = self.catalog.get(name)?;
+        self.note_use(&found);
+        self.catalog.database_entry(&self.catalog.split(&found.name).0).inspect(|database| self.note_use(database));
+        Ok(found)
     }
 
     fn note_use(&self, found: &Found) {

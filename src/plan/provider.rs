@@ -56,6 +56,8 @@ pub struct WideScan {
     pub width: usize,
     /// The scan's columns by which a retraction finds its row.
     pub identity: Vec<usize>,
+    /// As [`Source::refers_back`].
+    pub refers_back: bool,
 }
 
 impl Provider {
@@ -93,7 +95,8 @@ impl Provider {
         }
         let schema = Arc::new(self.schema.project(&wanted)?);
         let scan = Scan { columns: wanted.iter().map(|column| columns[*column].clone()).collect(), schema };
-        Ok(WideScan { scan, width, identity: if positions.is_empty() { (0..width).collect() } else { positions } })
+        let identity = if positions.is_empty() { (0..width).collect() } else { positions };
+        Ok(WideScan { scan, width, identity, refers_back: self.source.refers_back() })
     }
 }
 
@@ -205,7 +208,7 @@ fn run(
     };
     let mut fold: Box<dyn Operator> = match changelog {
         Changelog::Append => return read_all(readers, counters, batches, send),
-        Changelog::Upsert => Box::new(Upsert::new(&read.scan.schema, &read.identity, false)?),
+        Changelog::Upsert => Box::new(Upsert::new(&read.scan.schema, &read.identity, false, read.refers_back)?),
         Changelog::Retract => Box::new(Consolidate::new(&read.scan.schema, &read.identity, &[])?),
     };
     // The whole scan is one epoch, whose net changes are the table.

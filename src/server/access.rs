@@ -16,7 +16,10 @@ pub fn writes(statement: &Statement) -> bool {
     use Statement::*;
     match statement {
         Postgres(own) => matches!(own, Own::User(_)),
-        other => !matches!(other, Select(_) | Explain(_) | Describe(_) | Show(_) | Set { .. } | Reset(_)),
+        other => !matches!(
+            other,
+            Select(_) | Explain(_) | Describe(_) | Show(_) | Use(_) | UseCatalog(_) | Set { .. } | Reset(_)
+        ),
     }
 }
 
@@ -29,15 +32,19 @@ pub fn check_statement(statement: &Statement) -> Result<()> {
             | Own::Prepare { select, .. }
             | Own::Execute { arguments: Some(select), .. },
         ) => check_query(select),
+        Statement::Show(Listing::Like { listing, .. }) => check_statement(&Statement::Show((**listing).clone())),
         Statement::Explain(explained) => check_statement(explained),
         Statement::Describe(_)
         | Statement::Set { .. }
         | Statement::Reset(_)
+        | Statement::Use(_)
+        | Statement::UseCatalog(_)
         | Statement::Show(
-            Listing::Tables
-            | Listing::SystemTables
-            | Listing::Views
-            | Listing::MaterializedViews
+            Listing::Objects(..)
+            | Listing::Databases
+            | Listing::CurrentDatabase
+            | Listing::Catalogs
+            | Listing::CurrentCatalog
             | Listing::Functions
             | Listing::UserFunctions
             | Listing::Jobs

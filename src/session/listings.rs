@@ -1,43 +1,56 @@
 //! `SHOW`, `DESCRIBE` and `EXPLAIN`.
 
+use arrow::array::{RecordBatch, StringArray};
+use arrow::compute::filter_record_batch;
+use arrow::compute::kernels::comparison::{like, nlike};
+use futures::StreamExt;
 use rillway_udfs::function_names;
 
 use super::{Rows, Session, system};
-use crate::catalog::{Object, Table};
+use crate::catalog::{DEFAULT_CATALOG, DEFAULT_DATABASE, Object, Table, function_entry, is_system};
 use crate::error::{Code, Result};
+use crate::options::hide_secrets;
 use crate::sql::ast::ObjectName;
 use crate::sql::{ColumnDefinition, ColumnKind, Listing, ObjectKind, Statement};
 
+fn names<T: Into<String>>(heading: &str, names: impl IntoIterator<Item = T>) -> Result<Rows> {
+    Rows::of_text(&[heading], names.into_iter().map(|name| vec![Some(name.into())]))
+}
+
 impl Session {
     pub(super) fn show(&self, listing: &Listing) -> Result<Rows> {
-        let names = |only: Option<ObjectKind>| {
-            let objects = self.catalog.list().into_iter();
-            objects
-                .filter(move |(_, object)| only.is_none_or(|kind| object.kind() == kind))
-                .map(|(name, _)| vec![Some(name)])
-        };
         match listing {
-            Listing::Tables => Rows::of_text(&["table name"], names(None)),
-            Listing::Views => Rows::of_text(&["view name"], names(Some(ObjectKind::View))),
-            Listing::MaterializedViews => {
-                Rows::of_text(&["materialized view name"], names(Some(ObjectKind::MaterializedView)))
+            Listing::Objects(ObjectKind::Table, Some(database)) if is_system(database) => {
+                names("table name", self.catalog.system_names())
             }
-            Listing::Definition(name) => match self.catalog.get(name)?.object {
-                Object::Materialized(view) => {
-                    Rows::of_text(&["result"], [vec![Some(view.definition.view.text.clone())]])
-                }
-                _ => Err(Code::WrongObjectType.with(format!("{name} is not a materialized view"))),
-            },
-            Listing::SystemTables => {
-                Rows::of_text(&["table name"], self.catalog.system_names().map(|name| vec![Some(name.to_owned())]))
+            Listing::Objects(kind, database) => {
+                let current = || Ok(self.catalog.current.clone());
+                let database = database.as_ref().map_or_else(current, |name| self.catalog.database(name))?;
+                let objects = self.catalog.list();
+                let keys = objects.iter().filter(|(_, object)| [ObjectKind::Table, object.kind()].contains(kind));
+                let own = keys.map(|(key, _)| self.catalog.split(key)).filter(|(own, _)| *own == database);
+                names(&format!("{} name", kind.noun()), own.map(|(_, name)| name))
             }
+            Listing::Databases => {
+                names("database name", [vec![DEFAULT_DATABASE.into()], self.catalog.databases()].concat())
+            }
+            Listing::CurrentDatabase => {
+                names("current database name", [self.catalog.current.as_deref().unwrap_or(DEFAULT_DATABASE)])
+            }
+            Listing::Catalogs => names("catalog name", [DEFAULT_CATALOG]),
+            Listing::CurrentCatalog => names("current catalog name", [DEFAULT_CATALOG]),
+            Listing::Like { listing, pattern, is_negated } => {
+                let (Rows { columns, batches }, pattern) = (self.show(listing)?, StringArray::new_scalar(pattern));
+                let matches = if *is_negated { nlike } else { like };
+                let filter =
+                    move |rows: RecordBatch| Ok(filter_record_batch(&rows, &matches(rows.column(0), &pattern)?)?);
+                Ok(Rows { columns, batches: batches.map(move |rows| rows.and_then(&filter)).boxed() })
+            }
+            Listing::Definition(kind, name) => names("result", [self.definition(*kind, name)?]),
             Listing::Functions | Listing::UserFunctions => {
                 let built_in =
                     function_names().into_iter().filter(|_| *listing == Listing::Functions).map(String::from);
-                Rows::of_text(
-                    &["function name"],
-                    built_in.chain(self.catalog.function_names()).map(|name| vec![Some(name)]),
-                )
+                names("function name", built_in.chain(self.catalog.function_names()))
             }
             Listing::Jobs => Rows::of_columns(system::show_jobs(&self.jobs)),
             Listing::Settings => Rows::of_text(
@@ -52,6 +65,27 @@ impl Session {
                 Rows::of_text(&[&crate::settings::spelling(key)], [vec![Some(self.settings.get(key)?)]])
             }
         }
+    }
+
+    /// A statement that would make the object again, but for its secrets.
+    fn definition(&self, kind: ObjectKind, name: &ObjectName) -> Result<String> {
+        let key = if kind == ObjectKind::Function { function_entry(name)? } else { self.catalog.key(name)? };
+        let found = self.catalog.get_by_key(&key)?;
+        let body = match &found.object {
+            Object::Table(table) if kind == ObjectKind::Table => {
+                let mut definition = table.definition();
+                hide_secrets(&mut definition.options);
+                format!(" {}", definition.to_sql())
+            }
+            Object::View(view) if kind == ObjectKind::View => view.to_sql(&[]),
+            Object::Materialized(own) if kind == ObjectKind::MaterializedView => {
+                own.definition.view.to_sql(&own.definition.primary_key)
+            }
+            Object::Function(function) => return Ok(function.text.clone()),
+            _ => return Err(Code::WrongObjectType.with(format!("{name} is not a {}", kind.noun()))),
+        };
+        let temporary = if found.is_temporary { "TEMPORARY " } else { "" };
+        Ok(format!("CREATE {temporary}{} {}{body}", kind.noun().to_uppercase(), self.catalog.full_name(&found.name)))
     }
 
     pub(super) async fn describe_object(&self, name: &ObjectName) -> Result<Rows> {

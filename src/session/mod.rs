@@ -1,6 +1,7 @@
 //! Executes statements for one user, whether they come over a connection or from a script.
 
 mod brief;
+mod databases;
 mod ddl;
 mod jobs;
 mod listings;
@@ -20,7 +21,7 @@ pub use notices::Notices;
 use rerun::Rerun;
 pub use rows::Rows;
 
-use crate::catalog::{Catalog, Object, function_entry};
+use crate::catalog::{Catalog, check_catalog};
 use crate::error::{Code, Result};
 use crate::plan::{Columns, Plan, Planner, Repeats};
 use crate::runtime::{self, Jobs, blocking};
@@ -93,7 +94,9 @@ impl Session {
             return self.continue_set(statement).await;
         }
         // A script's jobs are resumed at its end, but what it reads must run before that.
-        if self.rerun.is_some() && matches!(statement, Statement::Select(_) | Statement::Insert(_)) {
+        if self.rerun.is_some()
+            && matches!(statement, Statement::Select(_) | Statement::Insert(_) | Statement::CreateTableAs(..))
+        {
             self.jobs.resume(|job| job.view().is_some()).await?;
         }
         let tag = match statement {
@@ -107,11 +110,17 @@ impl Session {
             Statement::Explain(explained) => return self.explain(*explained).await.map(Outcome::Rows),
             Statement::Describe(name) => return self.describe_object(&name).await.map(Outcome::Rows),
             Statement::Show(listing) => return self.show(&listing).map(Outcome::Rows),
-            Statement::CreateTable(create) => self.create(create, Self::table).await.map(|()| "CREATE TABLE")?,
-            Statement::CreateView(create) => {
-                let query = create.definition.query.clone();
-                self.create(create, |_, view| Ok(Object::View(Arc::new(view)))).await?;
-                self.tell_of_dialect(vec![*query]).await.map(|()| "CREATE VIEW")?
+            Statement::CreateTable(create) => self.create_table(create).await.map(|()| "CREATE TABLE")?,
+            Statement::CreateTableAs(create, query) => return self.create_table_as(create, &query).await,
+            Statement::CreateView(create) => self.create_view(create).await.map(|()| "CREATE VIEW")?,
+            Statement::CreateDatabase(create) => self.create_database(create).await.map(|()| "CREATE DATABASE")?,
+            Statement::DropDatabase { name, if_exists, cascade } => {
+                self.unless_missing(if_exists, self.drop_database(&name, cascade).await).map(|()| "DROP DATABASE")?
+            }
+            Statement::Use(database) => self.use_database(&database).map(|()| "USE")?,
+            Statement::UseCatalog(name) => {
+                self.catalog.current = check_catalog(&name).map(|()| None)?;
+                "USE CATALOG"
             }
             Statement::CreateMaterializedView(create) => {
                 self.create_materialized(create).await.map(|()| "CREATE MATERIALIZED VIEW")?
@@ -121,11 +130,12 @@ impl Session {
                 .map(|()| "DROP MATERIALIZED VIEW")?,
             Statement::CreateFunction(create) => self.create_function(create).await.map(|()| "CREATE FUNCTION")?,
             Statement::Comment(comment) => self.comment(comment).await.map(|()| "COMMENT")?,
-            Statement::AlterTable { name, if_exists, change } => {
-                self.unless_missing(if_exists, self.alter(&name, change).await).map(|()| "ALTER TABLE")?
+            Statement::Alter { kind, name, if_exists, change } => {
+                let outcome = self.alter(kind, &name, change).await;
+                self.unless_missing(if_exists, outcome)?;
+                return Ok(Outcome::Done(format!("ALTER {}", kind.noun().to_uppercase())));
             }
             Statement::Drop { kind, name, temporary, if_exists } => {
-                let name = if kind == ObjectKind::Function { function_entry(&name)? } else { name };
                 self.unless_missing(if_exists, self.drop(kind, &name, temporary).await)?;
                 return Ok(Outcome::Done(format!("DROP {}", kind.noun().to_uppercase())));
             }
@@ -152,7 +162,10 @@ impl Session {
     /// The columns of the rows that a statement would return, if it returns any. Nothing is changed or read.
     pub async fn describe(&mut self, statement: &Statement) -> Result<Option<Columns>> {
         let starts_job = self.settings.mode != RuntimeMode::Batch
-            && matches!((statement, self.is_in_set()), (Statement::Insert(_), false) | (Statement::End, true));
+            && matches!(
+                (statement, self.is_in_set()),
+                (Statement::Insert(_) | Statement::CreateTableAs(..), false) | (Statement::End, true)
+            );
         Ok(match statement.clone() {
             _ if starts_job => Some(Rows::of_text(&[JOB_ID], [])?.columns),
             _ if self.is_in_set() => None,

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::Session;
-use crate::catalog::{Found, Object, local_name};
+use crate::catalog::{Found, Object};
 use crate::error::{Code, Result};
-use crate::plan::Planner;
 use crate::runtime::{Definition, Job, NewJob, blocking, new_job_id};
 use crate::sql::ast::ObjectName;
 use crate::sql::{Create, MaterializedDefinition, ObjectKind};
@@ -21,8 +20,9 @@ impl Session {
     /// Returns once the view's start offsets are stored. It is its readers that wait for it to catch up.
     pub(super) async fn create_materialized(&mut self, create: Create<MaterializedDefinition>) -> Result<()> {
         let Create { name, if_not_exists, definition, .. } = create;
-        let local = local_name(&name)?.value.clone();
-        if if_not_exists && self.catalog.contains(&name, false)? {
+        let key = self.catalog.new_key(&name)?;
+        let local = key.value.clone();
+        if if_not_exists && self.catalog.contains(&key, false) {
             self.skipping(&format!("{name} already exists"));
             return Ok(());
         }
@@ -48,7 +48,7 @@ impl Session {
             (self.catalog.clone(), self.jobs.clone(), oneshot::channel::<()>());
         // In a task of its own, which tidies up if the statement is cancelled.
         let start = async move {
-            catalog.create(&name, false, Object::Materialized(view.clone()), false).await?;
+            catalog.create(&key, false, Object::Materialized(view.clone()), false).await?;
             let started = jobs.start(new, || !wanted.is_closed()).await;
             if started.is_err() {
                 view.close();
@@ -71,22 +71,14 @@ impl Session {
 
     pub(super) async fn drop_materialized(&self, name: &ObjectName) -> Result<()> {
         let Ok(Found { object: Object::Materialized(view), .. }) = self.catalog.get(name) else {
-            return self.catalog.remove(name, false, KIND).await;
+            return self.catalog.remove(&self.catalog.key(name)?, false, KIND).await;
         };
         let is_reader =
             |job: &Arc<Job>| job.definition().objects.iter().any(|used| used.job.as_ref() == Some(&view.job));
         if let Some(job) = self.jobs.list().into_iter().find(is_reader) {
-            return Err(super::ddl::in_use(KIND, &view.name, &job));
+            return Err(super::ddl::in_use("drop", KIND, &view.name, &job));
         }
-        let (objects, own) = (self.catalog.list(), view.clone());
-        let find_reader = move |planner: Planner| {
-            let mut plain = objects.into_iter().filter(|(_, object)| object.kind() == ObjectKind::View);
-            Ok(plain.find(|(_, object)| planner.reads(object, &own.name)).map(|(name, _)| name))
-        };
-        if let Some(reader) = self.plan(find_reader).await? {
-            let message = format!("cannot drop materialized view \"{}\", since view \"{reader}\" uses it", view.name);
-            return Err(Code::InUse.with(message).hint("drop that first"));
-        }
+        self.check_unread(KIND, &view.name).await?;
         let being_made = |_| Code::InUse.with(format!("materialized view \"{}\" is still being created", view.name));
         let (job, catalog) = (self.jobs.get(&view.job).map_err(being_made)?, self.catalog.clone());
         // In a task of its own, so that cancelling the statement does not leave the view half dropped.

@@ -74,6 +74,20 @@ pub const SETTINGS: &[Setting] = &[
         set: |settings, key, value| parse_value(key, value).map(|sync| settings.dml_sync = sync),
     },
     Setting {
+        key: "table.exec.sink.not-null-enforcer",
+        show: |settings| if settings.drops_null_rows { "DROP" } else { "ERROR" }.to_owned(),
+        set: |settings, key, value| {
+            parse_choice(key, value, &[("ERROR", false), ("DROP", true)]).map(|drops| settings.drops_null_rows = drops)
+        },
+    },
+    Setting {
+        key: "table.exec.sink.type-length-enforcer",
+        show: |settings| if settings.fits_lengths { "TRIM_PAD" } else { "IGNORE" }.to_owned(),
+        set: |settings, key, value| {
+            parse_choice(key, value, &[("IGNORE", false), ("TRIM_PAD", true)]).map(|fits| settings.fits_lengths = fits)
+        },
+    },
+    Setting {
         key: "table.exec.source.cdc-events-duplicate",
         show: |settings| settings.cdc_duplicates.to_string(),
         set: |settings, key, value| parse_value(key, value).map(|repeats| settings.cdc_duplicates = repeats),
@@ -105,12 +119,8 @@ pub const SETTINGS: &[Setting] = &[
 ];
 
 /// Settings of which only some values are built. The first is the default.
-pub const FIXED: [(&str, &[&str]); 4] = [
-    ("table.dynamic-table-options.enabled", &["true"]),
-    ("table.exec.legacy-cast-behaviour", &["DISABLED"]),
-    ("table.exec.sink.not-null-enforcer", &["ERROR"]),
-    ("table.exec.sink.type-length-enforcer", &["IGNORE"]),
-];
+pub const FIXED: [(&str, &[&str]); 2] =
+    [("table.dynamic-table-options.enabled", &["true"]), ("table.exec.legacy-cast-behaviour", &["DISABLED"])];
 
 /// The starts of keys that cannot change a result here.
 pub const NO_EFFECT: [&str; 17] = [

@@ -38,6 +38,10 @@ pub struct Settings {
     pub job_name: Option<String>,
     /// Whether a changelog may repeat events, which only a table with a primary key can absorb.
     pub cdc_duplicates: bool,
+    /// Whether a sink drops a row with a NULL in a NOT NULL column, and does not fail.
+    pub drops_null_rows: bool,
+    /// Whether a sink cuts and pads text and bytes to their columns' lengths.
+    pub fits_lengths: bool,
     /// `None` turns checkpoints off.
     pub checkpoint_interval: Option<Duration>,
     /// For how long state that no watermark ends is kept. Zero is for ever.
@@ -73,6 +77,8 @@ impl Settings {
             zone: Tz::UTC,
             job_name: None,
             cdc_duplicates: false,
+            drops_null_rows: false,
+            fits_lengths: false,
             checkpoint_interval: Some(Duration::from_secs(1)),
             state_ttl: Duration::ZERO,
             idle_timeout: Duration::ZERO,

@@ -1,4 +1,4 @@
-//! Reads the bodies of `CREATE TABLE`, `CREATE VIEW`, `ALTER TABLE` and `COMMENT ON`.
+//! Reads the bodies of `CREATE TABLE`, `CREATE VIEW` and `COMMENT ON`.
 
 use datafusion::sql::sqlparser::parser::{IsOptional, Parser};
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -7,14 +7,14 @@ use super::ast::Ident;
 use super::hints::Hints;
 use super::parser::{Words, query};
 use super::statement::{
-    ColumnDefinition, ColumnKind, Comment, Commented, Expression, ObjectKind, OptionChange, Statement, TableDefinition,
+    ColumnDefinition, ColumnKind, Comment, Commented, Expression, Feature, Like, Merge, ObjectKind, TableDefinition,
     ViewDefinition, Watermark,
 };
 use super::types::data_type;
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
 
-const OTHER_OBJECTS: [&str; 5] = ["DATABASE", "CATALOG", "OR ALTER", "MODEL", "OR REPLACE"];
+const OTHER_OBJECTS: [&str; 3] = ["CATALOG", "OR ALTER", "MODEL"];
 pub const MATERIALIZED: [&str; 2] = ["MATERIALIZED VIEW", "MATERIALIZED TABLE"];
 
 pub fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)> {
@@ -28,6 +28,9 @@ pub fn object_kind(parser: &mut Parser, verb: &str) -> Result<(bool, ObjectKind)
     }
     if parser.take_words("FUNCTION") || temporary && parser.take_words("SYSTEM FUNCTION") {
         return Ok((temporary, ObjectKind::Function));
+    }
+    if !temporary && parser.take_words("DATABASE") {
+        return Ok((false, ObjectKind::Database));
     }
     if parser.take_words("VIEW") {
         return Ok((temporary, ObjectKind::View));
@@ -44,7 +47,7 @@ pub fn comment_on(parser: &mut Parser) -> Result<Comment> {
             None => parser.expected("a column's name after its table's", parser.peek_token())?,
         }
     } else {
-        parser.refuse(&["FUNCTION"], "COMMENT ON ")?;
+        parser.refuse(&["FUNCTION", "DATABASE"], "COMMENT ON ")?;
         let (_, kind) = object_kind(parser, "COMMENT ON ")?;
         (parser.parse_object_name(false)?, Commented::Object(kind))
     };
@@ -65,34 +68,44 @@ pub fn table(parser: &mut Parser) -> Result<TableDefinition> {
         parser.expect_token(&Token::RParen)?;
     }
     table.comment = comment(parser)?;
-    parser.refuse(&["DISTRIBUTED", "PARTITIONED BY"], "CREATE TABLE ... ")?;
+    parser.refuse(&["DISTRIBUTED"], "CREATE TABLE ... ")?;
+    if parser.take_words("PARTITIONED BY") {
+        table.partitioned_by = parser.parse_parenthesized_column_list(IsOptional::Mandatory, false)?;
+    }
     if parser.take_words("WITH") {
         table.options = option_list(parser)?;
     }
-    parser.refuse(&["LIKE", "AS"], "CREATE TABLE ... ")?;
+    table.like = parser.take_words("LIKE").then(|| like(parser)).transpose()?;
     Ok(table)
+}
+
+fn like(parser: &mut Parser) -> Result<Like> {
+    use Feature::*;
+    let merges =
+        [("INCLUDING", Merge::Including), ("EXCLUDING", Merge::Excluding), ("OVERWRITING", Merge::Overwriting)];
+    let features = [Constraints, Distribution, Generated, Metadata, Options, Partitions, Watermarks];
+    let (table, mut stated, mut all) = (parser.parse_object_name(false)?, [None; 7], None);
+    let has_clauses = parser.consume_token(&Token::LParen);
+    while has_clauses && !parser.consume_token(&Token::RParen) {
+        let Some((_, merge)) = merges.into_iter().find(|(word, _)| parser.take_words(word)) else {
+            return Ok(parser.expected("INCLUDING, EXCLUDING or OVERWRITING", parser.peek_token())?);
+        };
+        match features.into_iter().find(|feature| parser.take_words(&format!("{feature:?}"))) {
+            Some(feature) => stated[feature as usize] = Some(merge),
+            None if parser.take_words("ALL") => all = Some(merge),
+            None => parser.expected("ALL, or a part of a table such as OPTIONS", parser.peek_token())?,
+        }
+        let _ = parser.consume_token(&Token::Comma);
+    }
+    let usual = |feature| if matches!(feature, Options) { Merge::Overwriting } else { Merge::Including };
+    Ok(Like { table, strategies: features.map(|feature| stated[feature as usize].or(all).unwrap_or(usual(feature))) })
 }
 
 pub fn view(parser: &mut Parser, hints: &mut Hints) -> Result<ViewDefinition> {
     let columns = parser.parse_parenthesized_column_list(IsOptional::Optional, false)?;
     let comment = comment(parser)?;
     parser.expect_words("AS")?;
-    Ok(ViewDefinition { text: String::new(), comment, columns, query: query(parser, hints)? })
-}
-
-/// What follows `ALTER TABLE`.
-pub fn alter_table(parser: &mut Parser) -> Result<Statement> {
-    let (if_exists, name) = (parser.take_words("IF EXISTS"), parser.parse_object_name(false)?);
-    parser.refuse(&["ADD", "DROP", "MODIFY", "RENAME"], "ALTER TABLE ... ")?;
-    let change = if parser.take_words("RESET") {
-        parser.expect_token(&Token::LParen)?;
-        let keys = parser.parse_comma_separated(Parser::quoted_text)?;
-        parser.expect_token(&Token::RParen).map(|_| OptionChange::Reset(keys))?
-    } else {
-        parser.expect_words("SET")?;
-        OptionChange::Set(option_list(parser)?)
-    };
-    Ok(Statement::AlterTable { name, if_exists, change })
+    Ok(ViewDefinition { text: String::new(), database: None, comment, columns, query: query(parser, hints)? })
 }
 
 /// `('key' = 'value', ...)`. As in Flink, the last of a repeated key wins.
@@ -108,7 +121,7 @@ pub fn option_list(parser: &mut Parser) -> Result<OptionMap> {
     Ok(options.into_iter().collect())
 }
 
-fn table_element(parser: &mut Parser, table: &mut TableDefinition) -> Result<()> {
+pub fn table_element(parser: &mut Parser, table: &mut TableDefinition) -> Result<()> {
     if parser.take_words("WATERMARK FOR") {
         if table.watermark.is_some() {
             return Err(Code::InvalidDefinition.with("a table can have only one watermark").at(parser.place()));

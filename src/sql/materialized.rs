@@ -52,7 +52,7 @@ pub fn definition(parser: &mut Parser, hints: &mut Hints) -> Result<Materialized
         parser.expect_words("CONTINUOUS")?;
     }
     parser.expect_words("AS")?;
-    let view = ViewDefinition { text: String::new(), comment, columns, query: query(parser, hints)? };
+    let view = ViewDefinition { text: String::new(), database: None, comment, columns, query: query(parser, hints)? };
     parser.refuse(&["WITH NO DATA"], CONTEXT)?;
     parser.take_words("WITH DATA");
     Ok(MaterializedDefinition { view, primary_key: keyed.primary_key })

@@ -2,6 +2,7 @@
 //!
 //! sqlparser reads queries and expressions. Statements, types and hints are Flink's own, and are read here.
 
+mod alter;
 mod clauses;
 mod ddl;
 mod dialect;
@@ -15,8 +16,10 @@ mod parameter;
 mod parser;
 pub mod postgres;
 pub mod relation;
+mod render;
 mod script;
 mod setting;
+mod show;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -31,6 +34,7 @@ pub use hints::options_hint;
 pub use parameter::Parameter;
 pub use parser::parse;
 pub use postgres::PostgresStatement;
+pub use render::quoted_name;
 pub use statement::*;
 pub use tokens::{MAX_NESTING, leaves_set_open, query_text};
 pub use types::parse_type;

@@ -1,21 +1,22 @@
 //! Reads statements.
 
 use datafusion::sql::sqlparser::parser::{IsOptional, Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::ast::{LimitClause, Query};
 use super::dialect::FlinkDialect;
 use super::hints::Hints;
 use super::script::Script;
-use super::statement::{Create, Insert, Listing, ObjectKind, Select, Statement};
+use super::statement::{Create, DatabaseDefinition, Insert, ObjectKind, Select, Statement};
 use super::tokens::{MAX_NESTING, emit_changes, is_word, tokenize};
-use super::{ddl, function, materialized, place, postgres, setting};
+use super::{alter, ddl, function, materialized, place, postgres, setting, show};
 use crate::error::{Code, Error, Place, Result};
 
 /// Flink's other statements.
-const NOT_BUILT: [&str; 12] = [
+const NOT_BUILT: [&str; 13] = [
     "ALTER",
-    "USE",
+    "USE MODULES",
+    "REPLACE TABLE",
     "EXECUTE",
     "ADD JAR",
     "LOAD MODULE",
@@ -27,8 +28,6 @@ const NOT_BUILT: [&str; 12] = [
     "TRUNCATE",
     "INSERT OVERWRITE",
 ];
-const OTHER_LISTINGS: [&str; 8] =
-    ["CREATE", "DATABASES", "CATALOGS", "CURRENT", "COLUMNS", "MODULES", "JARS", "PARTITIONS"];
 
 /// Reads a script of statements that semicolons separate.
 pub fn parse(text: &str) -> Result<Vec<Statement>> {
@@ -118,8 +117,8 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
     if parser.take_words("COMMENT ON") {
         return ddl::comment_on(parser).map(Statement::Comment);
     }
-    if parser.take_words("ALTER TABLE") {
-        return ddl::alter_table(parser);
+    if let Some(statement) = alter::statement(parser)? {
+        return Ok(statement);
     }
     parser
         .refuse(&["ALTER MATERIALIZED VIEW", "ALTER MATERIALIZED TABLE"], "")
@@ -130,17 +129,21 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
     parser.refuse(&NOT_BUILT, "")?;
     let first = parser.next_token();
     Ok(match first.to_string().to_uppercase().as_str() {
-        "CREATE" => {
-            create(parser, hints, |parser| script.between(first.span.start, parser.peek_token_ref().span.start))?
-        }
+        "CREATE" => create(parser, hints, script, first.span.start)?,
+        "USE" if parser.take_words("CATALOG") => Statement::UseCatalog(parser.parse_identifier()?),
+        "USE" => Statement::Use(parser.parse_object_name(false)?),
         "END" => Statement::End,
         "DROP" => {
             let (temporary, kind) = ddl::object_kind(parser, "DROP ")?;
             let if_exists = parser.take_words("IF EXISTS");
             let name = parser.parse_object_name(false)?;
+            let cascade = kind == ObjectKind::Database && parser.take_words("CASCADE");
             parser.refuse(&["CASCADE"], "DROP ... ")?;
             parser.take_words("RESTRICT");
-            Statement::Drop { kind, name, temporary, if_exists }
+            match kind {
+                ObjectKind::Database => Statement::DropDatabase { name, if_exists, cascade },
+                _ => Statement::Drop { kind, name, temporary, if_exists },
+            }
         }
         "DESCRIBE" | "DESC" => Statement::Describe(parser.parse_object_name(false)?),
         "EXPLAIN" => {
@@ -159,7 +162,7 @@ fn statement(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Res
                 None => parser.expected("a query or an INSERT", parser.peek_token())?,
             }
         }
-        "SHOW" => Statement::Show(listing(parser)?),
+        "SHOW" => show::statement(parser)?,
         "STOP" => {
             parser.expect_words("JOB")?;
             let id = parser.quoted_text()?;
@@ -247,56 +250,46 @@ fn insert(parser: &mut Parser, hints: &mut Hints, script: &mut Script) -> Result
     Ok(Insert { text, options: hints.claim(&table), table, columns, query, parameters: Vec::new() })
 }
 
-/// `text` gives the statement up to where the parser has come.
-fn create(parser: &mut Parser, hints: &mut Hints, text: impl FnOnce(&Parser) -> String) -> Result<Statement> {
+fn create(parser: &mut Parser, hints: &mut Hints, script: &mut Script, start: Location) -> Result<Statement> {
+    let (at, or_replace) = (parser.place(), parser.take_words("OR REPLACE"));
     let (temporary, kind) = ddl::object_kind(parser, "CREATE ")?;
+    if or_replace && !matches!(kind, ObjectKind::View | ObjectKind::Function) {
+        return Err(Error::unsupported(format!("CREATE OR REPLACE {}", kind.noun().to_uppercase())).at(at));
+    }
     let if_not_exists = parser.take_words("IF NOT EXISTS");
-    let name = parser.parse_object_name(false)?;
+    let head = Create { name: parser.parse_object_name(false)?, temporary, if_not_exists, or_replace, definition: () };
+    let mut text = |start, parser: &Parser| script.between(start, parser.peek_token_ref().span.start);
     Ok(match kind {
         ObjectKind::Table => {
             let mut definition = ddl::table(parser)?;
-            definition.text = text(parser);
-            Statement::CreateTable(Create { name, temporary, if_not_exists, definition })
+            definition.text = text(start, parser);
+            if definition.like.is_none() && parser.take_words("AS") {
+                let start = parser.peek_token_ref().span.start;
+                query(parser, hints)?;
+                return Ok(Statement::CreateTableAs(head.of(definition), text(start, parser)));
+            }
+            Statement::CreateTable(head.of(definition))
         }
         ObjectKind::MaterializedView => {
             let mut definition = materialized::definition(parser, hints)?;
-            definition.view.text = text(parser);
-            Statement::CreateMaterializedView(Create { name, temporary, if_not_exists, definition })
+            definition.view.text = text(start, parser);
+            Statement::CreateMaterializedView(head.of(definition))
         }
         ObjectKind::Function => {
-            let local = name.0.last().and_then(|part| part.as_ident()).map_or("", |local| &local.value);
+            let local = head.name.0.last().and_then(|part| part.as_ident()).map_or("", |local| &local.value);
             let mut definition = function::definition(parser, local)?;
-            definition.text = text(parser);
-            Statement::CreateFunction(Create { name, temporary, if_not_exists, definition })
+            definition.text = text(start, parser);
+            Statement::CreateFunction(head.of(definition))
         }
         ObjectKind::View => {
             let mut definition = ddl::view(parser, hints)?;
-            definition.text = text(parser);
-            Statement::CreateView(Create { name, temporary, if_not_exists, definition })
+            definition.text = text(start, parser);
+            Statement::CreateView(head.of(definition))
+        }
+        ObjectKind::Database => {
+            ddl::comment(parser)?;
+            parser.take_words("WITH").then(|| ddl::option_list(parser)).transpose()?;
+            Statement::CreateDatabase(head.of(DatabaseDefinition { text: text(start, parser) }))
         }
     })
-}
-
-fn listing(parser: &mut Parser) -> Result<Listing> {
-    if ddl::MATERIALIZED.iter().any(|kind| parser.take_words(&format!("CREATE {kind}"))) {
-        return Ok(Listing::Definition(parser.parse_object_name(false)?));
-    }
-    parser.refuse(&OTHER_LISTINGS, "SHOW ")?;
-    if parser.take_words("TABLES FROM sys") || parser.take_words("TABLES IN sys") {
-        return Ok(Listing::SystemTables);
-    }
-    let listings = [
-        ("TABLES", Listing::Tables),
-        ("VIEWS", Listing::Views),
-        ("MATERIALIZED VIEWS", Listing::MaterializedViews),
-        ("MATERIALIZED TABLES", Listing::MaterializedViews),
-        ("FUNCTIONS", Listing::Functions),
-        ("USER FUNCTIONS", Listing::UserFunctions),
-        ("JOBS", Listing::Jobs),
-        ("ALL", Listing::Settings),
-    ];
-    match listings.into_iter().find(|(word, _)| parser.take_words(word)) {
-        Some((_, listing)) => parser.refuse(&["FROM", "IN", "LIKE", "NOT LIKE"], "SHOW ... ").map(|()| listing),
-        None => Ok(Listing::Setting(setting::key(parser)?)),
-    }
 }

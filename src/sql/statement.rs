@@ -18,6 +18,16 @@ pub enum Statement {
     End,
     Explain(Box<Statement>),
     CreateTable(Create<TableDefinition>),
+    /// With the query's text.
+    CreateTableAs(Create<TableDefinition>, String),
+    CreateDatabase(Create<DatabaseDefinition>),
+    DropDatabase {
+        name: ObjectName,
+        if_exists: bool,
+        cascade: bool,
+    },
+    Use(ObjectName),
+    UseCatalog(Ident),
     CreateView(Create<ViewDefinition>),
     CreateMaterializedView(Create<MaterializedDefinition>),
     CreateFunction(Create<FunctionDefinition>),
@@ -27,10 +37,11 @@ pub enum Statement {
         temporary: bool,
         if_exists: bool,
     },
-    AlterTable {
+    Alter {
+        kind: ObjectKind,
         name: ObjectName,
         if_exists: bool,
-        change: OptionChange,
+        change: Alteration,
     },
     Comment(Comment),
     Describe(ObjectName),
@@ -65,9 +76,30 @@ pub enum Commented {
 }
 
 #[derive(Debug, Clone)]
-pub enum OptionChange {
+pub enum Alteration {
     Set(OptionMap),
     Reset(Vec<String>),
+    Rename(ObjectName),
+    RenameColumn(Ident, Ident),
+    Add(Elements),
+    Modify(Elements),
+    DropColumns(Vec<Ident>),
+    DropPrimaryKey,
+    DropWatermark,
+}
+
+/// Columns, a primary key and a watermark.
+#[derive(Debug, Clone, Default)]
+pub struct Elements {
+    pub table: TableDefinition,
+    /// For each column.
+    pub positions: Vec<Option<ColumnPosition>>,
+}
+
+#[derive(Debug, Clone)]
+pub enum ColumnPosition {
+    First,
+    After(Ident),
 }
 
 #[derive(Debug, Clone)]
@@ -95,16 +127,25 @@ pub enum ObjectKind {
     View,
     MaterializedView,
     Function,
+    Database,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Listing {
-    Tables,
-    SystemTables,
-    Views,
-    MaterializedViews,
-    /// The statement that made a materialized view.
-    Definition(ObjectName),
+    /// Those of a database, or of the current one. Tables stand for all kinds.
+    Objects(ObjectKind, Option<ObjectName>),
+    Databases,
+    CurrentDatabase,
+    Catalogs,
+    CurrentCatalog,
+    /// The rows of a listing whose names match a LIKE pattern, or if it is negated, those that do not.
+    Like {
+        listing: Box<Listing>,
+        pattern: String,
+        is_negated: bool,
+    },
+    /// A statement that would make the object.
+    Definition(ObjectKind, ObjectName),
     Functions,
     UserFunctions,
     Jobs,
@@ -117,6 +158,7 @@ pub struct Create<T> {
     pub name: ObjectName,
     pub temporary: bool,
     pub if_not_exists: bool,
+    pub or_replace: bool,
     pub definition: T,
 }
 
@@ -127,8 +169,43 @@ pub struct TableDefinition {
     pub columns: Vec<ColumnDefinition>,
     pub primary_key: Vec<Ident>,
     pub watermark: Option<Watermark>,
+    pub partitioned_by: Vec<Ident>,
     pub options: OptionMap,
     pub comment: Option<String>,
+    pub like: Option<Like>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Like {
+    pub table: ObjectName,
+    /// By [`Feature`].
+    pub strategies: [Merge; 7],
+}
+
+/// The parts of a table that `LIKE` copies, beside its physical columns.
+#[derive(Debug, Clone, Copy)]
+pub enum Feature {
+    Constraints,
+    Distribution,
+    Generated,
+    Metadata,
+    Options,
+    Partitions,
+    Watermarks,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Merge {
+    /// It is an error if both tables have it.
+    Including,
+    Excluding,
+    Overwriting,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct DatabaseDefinition {
+    /// The whole statement, as the user wrote it.
+    pub text: String,
 }
 
 #[derive(Debug, Clone)]
@@ -163,6 +240,8 @@ pub struct Expression {
 pub struct ViewDefinition {
     /// The whole statement, as the user wrote it.
     pub text: String,
+    /// The one that was current when it was made, unless that was the default. Its query's names are found there.
+    pub database: Option<String>,
     pub comment: Option<String>,
     /// Empty when the query names the columns.
     pub columns: Vec<Ident>,
@@ -187,6 +266,14 @@ pub struct FunctionDefinition {
     pub body: Box<Expr>,
 }
 
+impl<T> Create<T> {
+    /// The same head, over another definition.
+    pub fn of<U>(self, definition: U) -> Create<U> {
+        let Create { name, temporary, if_not_exists, or_replace, .. } = self;
+        Create { name, temporary, if_not_exists, or_replace, definition }
+    }
+}
+
 impl ObjectKind {
     pub fn noun(self) -> &'static str {
         match self {
@@ -194,6 +281,7 @@ impl ObjectKind {
             ObjectKind::View => "view",
             ObjectKind::MaterializedView => "materialized view",
             ObjectKind::Function => "function",
+            ObjectKind::Database => "database",
         }
     }
 }

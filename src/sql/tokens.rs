@@ -52,7 +52,6 @@ pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
     }
     join_emit_changes(&mut tokens);
     check_depth(&tokens)?;
-    refuse_unbuilt(&tokens)?;
     if tokens.iter().any(|token| is_word(&token.token, "MATCH_RECOGNIZE")) {
         tokens = super::relation::respell_patterns(tokens);
     }
@@ -79,15 +78,6 @@ fn join_emit_changes(tokens: &mut Vec<TokenWithSpan>) {
     {
         emit.token = emit_changes();
         tokens.pop();
-    }
-}
-
-/// Names what is not built where sqlparser would report a syntax error, though the syntax is right.
-fn refuse_unbuilt(tokens: &[TokenWithSpan]) -> Result<()> {
-    match tokens.array_windows().find(|[first, second]| second.token == Token::Lt && is_word(&first.token, "MULTISET"))
-    {
-        Some([first, _]) => Err(Error::unsupported(&first.token).at(place(first.span.start))),
-        None => Ok(()),
     }
 }
 

@@ -145,6 +145,7 @@ fn unqualified_type(parser: &mut Parser, depth: usize) -> Parsed<Type> {
         }
         "TIMESTAMP_LTZ" | "TIMESTAMPTZ" => Type::TimestampLtz(digits(parser, 6)?),
         "ARRAY" => Type::array(between(parser, Token::Lt, Token::Gt, element)?),
+        "MULTISET" => Type::map(between(parser, Token::Lt, Token::Gt, element)?, Type::Int),
         "MAP" => between(parser, Token::Lt, Token::Gt, |parser| {
             let key = element(parser)?;
             parser.expect_token(&Token::Comma)?;

@@ -10,6 +10,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
+use super::topics::Topics;
 use crate::error::{Code, Error, Result};
 
 /// How long a request may take before the cluster counts as unreachable.
@@ -153,9 +154,15 @@ impl Cluster {
         self.consumer.client().fetch_cluster_id(Duration::ZERO)
     }
 
-    pub fn partitions(&self, topics: &[String]) -> Result<Vec<Partition>> {
-        let mut partitions = Vec::new();
-        for topic in topics {
+    pub fn partitions(&self, topics: &Topics) -> Result<Vec<Partition>> {
+        let (mut partitions, mut names) = (Vec::new(), topics.listed().to_vec());
+        if let Topics::Matching(_) = topics {
+            for topic in self.answer(self.consumer.fetch_metadata(None, TIMEOUT))?.topics() {
+                names.extend(topics.include(topic.name())?.then(|| topic.name().to_owned()));
+            }
+            names.sort();
+        }
+        for topic in &names {
             let count = self.answer(partition_count(self.consumer.client(), topic))??;
             let count = count.ok_or_else(|| missing_topic(self.consumer.context(), topic))?;
             if count == 0 {

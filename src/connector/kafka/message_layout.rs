@@ -103,6 +103,10 @@ impl MessageLayout {
         Ok(MessageLayout { key, value, table: layout.clone(), tombstones_delete: false })
     }
 
+    pub fn refers_back(&self) -> bool {
+        self.table.primary_key.is_some() && self.value.format.refers_back()
+    }
+
     pub fn changelog(&self) -> Changelog {
         match (&self.table.primary_key, self.value.format.is_changelog()) {
             (Some(_), _) => Changelog::Upsert,

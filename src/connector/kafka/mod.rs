@@ -7,6 +7,7 @@ mod native;
 mod position;
 mod properties;
 mod read;
+mod topics;
 mod write;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use message_layout::MessageLayout;
 use metadata::Metadata;
 use position::Position;
 use properties::Properties;
+use topics::{Topics, is_topic_name};
 
 use super::{Connector, Layout, MetadataKey, ONE_PARALLELISM, Sink, Source, WatermarkOptions};
 use crate::error::{Code, Result};
@@ -25,7 +27,7 @@ const DEFAULT_DISCOVERY: Duration = Duration::from_mins(5);
 
 #[derive(Debug)]
 struct KafkaTable {
-    topics: Vec<String>,
+    topics: Topics,
     properties: Properties,
     message: MessageLayout,
     start: Position,
@@ -64,18 +66,14 @@ pub fn create_upsert(layout: &Layout, options: &Options) -> Result<Arc<dyn Conne
 
 /// Reads the options that both connectors have.
 fn table(options: &Options, message: impl FnOnce() -> Result<MessageLayout>) -> Result<KafkaTable> {
-    options.refuse("topic-pattern")?;
-    let mut topics: Vec<String> = options.require("topic")?;
-    topics.sort();
-    topics.dedup();
-    if let Some(topic) = topics.iter().find(|topic| !is_topic_name(topic)) {
-        return Err(invalid_value("topic", topic, "letters, digits, '.', '_' and '-', with ';' between topics"));
-    }
+    let topics = Topics::read(options)?;
     options.ignore("scan.parallelism", ONE_PARALLELISM);
     options.ignore("sink.parallelism", ONE_PARALLELISM);
     options.ignore("sink.transaction-naming-strategy", "each sink of a job keeps one transactional id");
     let dead_letter_topic: Option<String> = options.get("scan.dead-letter.topic")?;
-    if let Some(topic) = dead_letter_topic.as_ref().filter(|topic| !is_topic_name(topic) || topics.contains(topic)) {
+    if let Some(topic) = &dead_letter_topic
+        && (!is_topic_name(topic) || topics.include(topic)?)
+    {
         return Err(invalid_value("scan.dead-letter.topic", topic, "the name of a topic that the table does not read"));
     }
     let properties = Properties::read(options)?;
@@ -111,10 +109,6 @@ fn guarantee(options: &Options, properties: &Properties) -> Result<Guarantee> {
     }
 }
 
-fn is_topic_name(name: &str) -> bool {
-    (1..=249).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-}
-
 impl Connector for KafkaTable {
     fn metadata(&self) -> Vec<MetadataKey> {
         let own = Metadata::ALL.map(|key| MetadataKey {
@@ -136,7 +130,9 @@ impl Connector for KafkaTable {
                 error.hint("it is the default; to read the whole topic, set 'scan.startup.mode' = 'earliest-offset'")
             );
         }
-        if self.topics.len() > 1 && positions.iter().any(|position| matches!(position, Some(Position::Specific(_)))) {
+        if self.topics.only().is_none()
+            && positions.iter().any(|position| matches!(position, Some(Position::Specific(_))))
+        {
             return Err(Code::InvalidOption.with("the mode 'specific-offsets' works only with a single topic"));
         }
         Ok(Some(Arc::new(read::KafkaSource(self))))

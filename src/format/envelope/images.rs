@@ -9,7 +9,7 @@ use crate::change::Op;
 use crate::error::Result;
 use crate::format::DecodeRequest;
 use crate::format::json::read::{Context, Row};
-use crate::format::json::syntax::Cursor;
+use crate::format::json::syntax::{Cursor, Node};
 
 pub struct Images {
     pub row: Row,
@@ -71,6 +71,24 @@ impl Images {
             self.truncate(self.ops.len());
         }
         Ok(changes.len())
+    }
+
+    /// Adds a change at once. Each of `layers` replaces values of those before it.
+    pub fn add(&mut self, op: Op, layers: &[Node], context: &mut Context) -> Result<()> {
+        for layer in layers {
+            let cursor = &mut Cursor::new(layer.0);
+            if cursor.peek() != b'{' {
+                return Err(cursor.expected("a row's object"));
+            }
+            self.row.read(cursor, self.end, context)?;
+        }
+        self.ops.push(op);
+        self.end += 1;
+        Ok(())
+    }
+
+    pub fn count(&self) -> usize {
+        self.ops.len()
     }
 
     pub fn truncate(&mut self, rows: usize) {

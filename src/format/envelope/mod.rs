@@ -6,3 +6,4 @@
 pub mod debezium;
 mod images;
 mod metadata;
+pub mod patch;

@@ -14,7 +14,7 @@ use rillway_udfs::Type;
 use self::options::JsonOptions;
 use self::read::{Context, MessageDecoder, Row};
 use self::write::{JsonEncoder, Wrapping};
-use super::{DecodeRequest, Decoder, Encoder, Format};
+use super::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine};
 use crate::error::{Code, Result};
 use crate::options::Options;
 
@@ -26,14 +26,6 @@ pub fn create(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
 struct Json(JsonOptions);
 
 impl Format for Json {
-    fn is_changelog(&self) -> bool {
-        false
-    }
-
-    fn metadata(&self) -> Vec<(&'static str, Type)> {
-        Vec::new()
-    }
-
     fn check(&self, columns: &[(String, Type)]) -> Result<()> {
         check(columns)
     }
@@ -46,6 +38,10 @@ impl Format for Json {
     fn encoder(&self, columns: &[(String, Type)]) -> Result<Box<dyn Encoder>> {
         check(columns)?;
         Ok(Box::new(JsonEncoder::new(columns, &self.0, Wrapping::default())))
+    }
+
+    fn lines(&self) -> Option<&dyn Lines> {
+        Some(&OnePerLine)
     }
 }
 

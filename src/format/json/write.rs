@@ -3,19 +3,16 @@
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryArray, StringArray};
-use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
-use arrow::datatypes::ArrowNativeType;
-use base64::prelude::{BASE64_STANDARD, Engine};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
 use rillway_udfs::Type;
 use rillway_udfs::map::Entries;
-use rillway_udfs::text::{Fraction, write_date, write_decimal, write_double, write_float, write_time, write_timestamp};
-use rillway_udfs::types::timestamp_unit;
 
 use super::options::{JsonOptions, NullKeys, TimestampStandard};
-use super::syntax::{needs_escapes, write_number_or_word, write_string, write_stripped};
+use super::syntax::{needs_escapes, write_string};
 use crate::change::Changes;
 use crate::error::{Code, Result};
 use crate::format::Encoder;
+use crate::format::spell::{self, Style, WriteValue, infallible};
 
 /// The texts before and after a row's object.
 #[derive(Debug, Clone, Copy, Default)]
@@ -57,9 +54,6 @@ impl Encoder for JsonEncoder {
     }
 }
 
-/// Writes the value of a row that is not NULL.
-type WriteValue<'a> = Box<dyn Fn(&mut Vec<u8>, usize) -> Result<()> + 'a>;
-
 struct Writer<'a> {
     nulls: Option<&'a NullBuffer>,
     write_value: WriteValue<'a>,
@@ -85,44 +79,10 @@ impl<'a> Writer<'a> {
 }
 
 fn values<'a>(of: &Type, array: &'a ArrayRef, options: &'a JsonOptions) -> WriteValue<'a> {
-    match *of {
-        // No table has a column of PostgreSQL's own types.
-        Type::Null | Type::Postgres(_) => scalars(|out, _| out.extend_from_slice(b"null")),
-        Type::Boolean => {
-            let array = array.as_boolean();
-            scalars(|out, row| out.extend_from_slice(if array.value(row) { b"true" } else { b"false" }))
-        }
-        Type::TinyInt => integers::<i8>(array),
-        Type::SmallInt => integers::<i16>(array),
-        Type::Int | Type::IntervalMonths => integers::<i32>(array),
-        Type::BigInt | Type::IntervalMillis => integers::<i64>(array),
-        Type::Float => natives(array, |out, value| write_number_or_word(out, |out| write_float(out, value))),
-        Type::Double => natives(array, |out, value| write_number_or_word(out, |out| write_double(out, value))),
-        Type::Decimal(_, scale) if options.plain_decimals => {
-            natives(array, move |out, value| write_decimal(out, value, scale))
-        }
-        Type::Decimal(_, scale) => natives(array, move |out, value: i128| {
-            write_stripped(out, itoa::Buffer::new().format(value).as_bytes(), -i64::from(scale));
-        }),
-        Type::Char(_) | Type::VarChar(_) => strings(array.as_string()),
-        Type::Binary(_) | Type::VarBinary(_) => {
-            let array = array.as_binary::<i32>();
-            scalars(|out, row| quote(out, |out| out.extend(BASE64_STANDARD.encode(array.value(row)).into_bytes())))
-        }
-        Type::Date => natives(array, |out, days| quote(out, |out| write_date(out, days))),
-        Type::Time(_) => natives(array, |out, millis: i32| {
-            quote(out, |out| write_time(out, i64::from(millis) * 1_000_000, Fraction::Trimmed));
-        }),
-        Type::Timestamp(precision) | Type::TimestampLtz(precision) => {
-            let separator = if options.timestamps == TimestampStandard::Iso { b'T' } else { b' ' };
-            let zone = matches!(of, Type::TimestampLtz(_)).then_some(b'Z');
-            natives(array, move |out, value| {
-                quote(out, |out| {
-                    write_timestamp(out, value, timestamp_unit(precision), separator, Fraction::Trimmed);
-                    out.extend(zone);
-                });
-            })
-        }
+    let separator = if options.timestamps == TimestampStandard::Iso { b'T' } else { b' ' };
+    let style = Style { quotes: true, separator, plain_decimals: options.plain_decimals };
+    spell::scalars(of, array, style).unwrap_or_else(|| match *of {
+        Type::Char(_) | Type::VarChar(_) => strings(array.as_string(), style),
         Type::Array(ref element) => {
             let array = array.as_list::<i32>();
             let elements = Writer::new(element, array.values(), options);
@@ -134,34 +94,18 @@ fn values<'a>(of: &Type, array: &'a ArrayRef, options: &'a JsonOptions) -> Write
         Type::Row(ref fields) | Type::Structured(_, ref fields) => {
             objects(fields, array.as_struct().columns(), options)
         }
-    }
-}
-
-fn scalars<'a>(write: impl Fn(&mut Vec<u8>, usize) + 'a) -> WriteValue<'a> {
-    Box::new(move |out, row| {
-        write(out, row);
-        Ok(())
+        // No table has a column of PostgreSQL's own types.
+        _ => infallible(|out, _| out.extend_from_slice(b"null")),
     })
 }
 
-/// For an array of any type whose values are held as `T`.
-fn natives<'a, T: ArrowNativeType>(array: &ArrayRef, write: impl Fn(&mut Vec<u8>, T) + 'a) -> WriteValue<'a> {
-    let data = array.to_data();
-    let values = ScalarBuffer::<T>::new(data.buffers()[0].clone(), data.offset(), data.len());
-    scalars(move |out, row| write(out, values[row]))
-}
-
-fn integers<'a, T: ArrowNativeType + itoa::Integer>(array: &ArrayRef) -> WriteValue<'a> {
-    natives(array, |out, value: T| out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()))
-}
-
-fn strings(array: &StringArray) -> WriteValue<'_> {
+fn strings(array: &StringArray, style: Style) -> WriteValue<'_> {
     // One long search of the whole column is far quicker than a short one of each value.
     let offsets = array.offsets();
     if needs_escapes(&array.value_data()[offsets[0] as usize..offsets[array.len()] as usize]) {
-        scalars(|out, row| write_string(out, array.value(row).as_bytes()))
+        infallible(|out, row| write_string(out, array.value(row).as_bytes()))
     } else {
-        scalars(|out, row| quote(out, |out| out.extend_from_slice(array.value(row).as_bytes())))
+        infallible(move |out, row| style.quote(out, |out| out.extend_from_slice(array.value(row).as_bytes())))
     }
 }
 
@@ -204,13 +148,6 @@ fn maps<'a>(value: &Type, map: Entries<'a>, options: &'a JsonOptions) -> WriteVa
 
 fn span(offsets: &[i32], row: usize) -> Range<usize> {
     offsets[row] as usize..offsets[row + 1] as usize
-}
-
-#[inline]
-fn quote(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    out.push(b'"');
-    write(out);
-    out.push(b'"');
 }
 
 /// Writes `items` between brackets, with commas.

@@ -65,14 +65,6 @@ impl Raw {
 }
 
 impl Format for Raw {
-    fn is_changelog(&self) -> bool {
-        false
-    }
-
-    fn metadata(&self) -> Vec<(&'static str, Type)> {
-        Vec::new()
-    }
-
     fn check(&self, columns: &[(String, Type)]) -> Result<()> {
         self.layout(columns).map(drop)
     }

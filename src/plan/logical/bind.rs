@@ -113,6 +113,11 @@ impl Bind {
         if let Some(call) = time::call(name, &args, binder)? {
             return Ok(call);
         }
+        if let ("CURRENT_DATABASE", [], false, Some(database)) =
+            (name, &args[..], binder.is_postgres(), &self.planner.catalog.current)
+        {
+            return Ok(binder.cast(lit(database), &Type::STRING)?);
+        }
         if name == ANY_OF {
             return Ok(binder.placeholder(name, args, Type::Null));
         }

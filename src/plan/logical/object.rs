@@ -43,7 +43,7 @@ impl Outline {
                 rows: view.count(),
                 ..Outline::default()
             },
-            Object::System(_) | Object::Function(_) => Outline::default(),
+            Object::System(_) | Object::Function(_) | Object::Database(_) => Outline::default(),
         }
     }
 }
@@ -64,14 +64,16 @@ impl Planner {
             Object::View(view) => no_hints().and_then(|()| self.view(view)),
             Object::Materialized(view) => no_hints().and_then(|()| self.view_scan(view)),
             Object::System(table) => no_hints().and_then(|()| super::table::system(&name, table)),
-            Object::Function(_) => Err(Code::WrongObjectType.with(format!("{name} is a function"))),
+            Object::Function(_) | Object::Database(_) => {
+                Err(Code::WrongObjectType.with(format!("{name} is a {}", object.kind().noun())))
+            }
         };
         let in_definition = |error: Error| match error.detail {
             Some(_) => error.without_place(),
             None => error.without_place().detail(format!("in {} {name}", object.kind().noun())),
         };
         Ok(LogicalPlanBuilder::from(plan.map_err(in_definition)?)
-            .alias(TableReference::bare(name.as_str()))?
+            .alias(TableReference::bare(self.catalog.split(&name).1))?
             .build()?)
     }
 
@@ -80,7 +82,8 @@ impl Planner {
             let message = format!("views are nested more than {MAX_NESTING} deep, or a view reads itself");
             return Err(Code::LimitExceeded.with(message));
         }
-        let plan = Planner { view_depth: self.view_depth + 1, ..self.for_definition() }.query(&view.query)?;
+        let catalog = self.catalog.using(&view.database);
+        let plan = Planner { catalog, view_depth: self.view_depth + 1, ..self.for_definition() }.query(&view.query)?;
         let (given, needed) = (view.columns.len(), plan.schema().fields().len());
         if given == 0 {
             return Ok(plan);
@@ -104,6 +107,7 @@ impl Planner {
             Object::Materialized(view) => columns(&self.view_scan(view)?),
             Object::System(table) => Ok(table.columns.clone()),
             Object::Function(function) => self.function(function).map(|_| Vec::new()),
+            Object::Database(_) => Ok(Vec::new()),
         }
     }
 }

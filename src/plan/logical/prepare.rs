@@ -248,6 +248,25 @@ impl Prepared {
             Expr::InSubquery { ref expr, ref subquery, negated } if let Expr::Tuple(values) = &**expr => {
                 row_in::as_value(values, subquery, negated)?
             }
+            Expr::Interval(mut interval)
+                if !matches!(
+                    *interval.value,
+                    Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(_) | Value::Number(..), .. })
+                ) =>
+            {
+                let left =
+                    match *replace(&mut interval.value, Box::new(Expr::value(Value::Number("1".to_owned(), false)))) {
+                        // The sign of a literal may stand outside its quotes.
+                        Expr::UnaryOp { op, expr } if matches!(*expr, Expr::Value(_)) => {
+                            return Ok(Expr::UnaryOp {
+                                op,
+                                expr: Box::new(Expr::Interval(Interval { value: expr, ..interval })),
+                            });
+                        }
+                        count => Box::new(count),
+                    };
+                Expr::BinaryOp { left, op: BinaryOperator::Multiply, right: Box::new(Expr::Interval(interval)) }
+            }
             Expr::Interval(interval) => {
                 let at = place(interval.value.span().start);
                 let unit = |unit: &DateTimeField| unit.to_string().to_uppercase().trim_end_matches('S').to_owned();

@@ -92,7 +92,7 @@ const FUNCTIONS: &[Function] = &[
         "pg_table_is_visible",
         1..=1,
         "bool",
-        Catalog(|all, own, _| is(all.find_relation(own).map(|own| own.schema != Schema::Information))),
+        Catalog(|all, own, _| is(all.find_relation(own).map(|own| own.schema.is_searched()))),
     ),
     Function("format_type", 2..=2, "text", Session(format_type)),
     Function(
@@ -247,8 +247,7 @@ fn keyed<'a>(snapshot: &'a Snapshot, oid: &str, own_oid: fn(&Relation) -> u32) -
 fn index_definition(snapshot: &Snapshot, oid: &str, args: Args) -> Answer {
     let definition = |own: &Relation| match number(args, 1) {
         None | Some(0_usize) => {
-            let schema = if args.get(2).is_some_and(is_true) { "" } else { "public." };
-            own.index_definition(&format!("{schema}{}", quote_identifier(&own.name)))
+            own.index_definition(&if args.get(2).is_some_and(is_true) { own.short_name() } else { own.full_name() })
         }
         Some(position) => {
             own.key_columns().nth(position - 1).map(|key| quote_identifier(&key.name).to_string()).unwrap_or_default()

@@ -4,7 +4,7 @@
 use rillway_udfs::Type;
 
 use super::snapshot::{Attribute, Relation, Snapshot};
-use super::tables::{Row, Schema, row};
+use super::tables::{Row, row};
 use super::types;
 
 pub fn rows(table: &str, snapshot: &Snapshot) -> Vec<Row> {
@@ -16,8 +16,10 @@ pub fn rows(table: &str, snapshot: &Snapshot) -> Vec<Row> {
             .filter(|own| own.kind == 'r')
             .flat_map(|own| own.key_columns().zip(1_usize..).map(move |key| (own, key)))
     };
-    let of_key =
-        |own: &Relation, more: Row| [row!(constraint_name: own.key_name(), table_name: own.name), more].concat();
+    let of_key = |own: &Relation, more: Row| {
+        let schemas = row!(constraint_schema: own.schema.name(), table_schema: own.schema.name());
+        [schemas, row!(constraint_name: own.key_name(), table_name: own.name), more].concat()
+    };
     match table {
         "character_sets" => vec![Row::new()],
         "column_privileges" => {
@@ -32,12 +34,12 @@ pub fn rows(table: &str, snapshot: &Snapshot) -> Vec<Row> {
             .map(|(own, (column, at))| of_key(own, row!(column_name: column.name, ordinal_position: at)))
             .collect(),
         "role_table_grants" | "table_privileges" => grants(snapshot).map(|(_, grant)| grant).collect(),
-        "schemata" => Schema::ALL.map(|schema| row!(schema_name: schema.name())).into(),
+        "schemata" => snapshot.schemas.iter().map(|schema| row!(schema_name: schema.name())).collect(),
         "table_constraints" => keyed.map(|own| of_key(own, row!(constraint_type: "PRIMARY KEY"))).collect(),
         "tables" => relations
             .map(|own| {
                 let kind = if own.kind == 'r' { "BASE TABLE" } else { "VIEW" };
-                let is_writable = yes_if(own.kind == 'r' && own.schema == Schema::Public);
+                let is_writable = yes_if(own.kind == 'r' && own.schema.holds_users_objects());
                 row!(table_schema: own.schema.name(), table_name: own.name, table_type: kind, is_insertable_into: is_writable)
             })
             .collect(),
@@ -54,11 +56,11 @@ fn yes_if(holds: bool) -> &'static str {
 }
 
 fn grants(snapshot: &Snapshot) -> impl Iterator<Item = (&Relation, Row)> {
-    snapshot.of_kind("rv").filter(|own| own.schema == Schema::Public).flat_map(|own| {
+    snapshot.of_kind("rv").filter(|own| own.schema.holds_users_objects()).flat_map(|own| {
         let all = snapshot.roles.iter().flat_map(|role| ["SELECT", "INSERT"].map(|privilege| (role, privilege)));
         let granted = all.filter(|(role, privilege)| own.allows(role, privilege));
         granted.map(move |(role, privilege)| {
-            (own, row!(grantee: role.name, table_name: own.name, privilege_type: privilege))
+            (own, row!(grantee: role.name, table_schema: own.schema.name(), table_name: own.name, privilege_type: privilege))
         })
     })
 }

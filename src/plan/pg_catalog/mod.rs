@@ -67,13 +67,13 @@ impl Planner {
 
     /// A user's object hides a table of `pg_catalog` with the same name.
     fn unqualified(&self, name: &ObjectName) -> Option<&'static Table> {
-        let table = tables::find(Schema::Catalog, &split(name).1).filter(|_| name.0.len() == 1)?;
+        let table = tables::find(&Schema::Catalog, &split(name).1).filter(|_| name.0.len() == 1)?;
         self.catalog.get(name).is_err().then_some(table)
     }
 
     pub(super) fn catalog_table(&self, name: &ObjectName) -> Result<Option<LogicalPlan>> {
         let table = match split(name) {
-            (Some(schema), last) => Some(tables::find(schema, &last).ok_or_else(|| {
+            (Some(schema), last) => Some(tables::find(&schema, &last).ok_or_else(|| {
                 let known = tables::ALL.iter().map(|table| table.name);
                 Code::UndefinedTable
                     .with(format!("relation \"{}.{last}\" does not exist", schema.name()))

@@ -7,7 +7,6 @@ use rillway_udfs::postgres::{Special, quote_identifier};
 use rillway_udfs::{Binder, Type};
 
 use super::snapshot::{Relation, Snapshot};
-use super::tables::Schema;
 use super::types;
 use crate::error::{Code, Result};
 use crate::plan::Planner;
@@ -30,7 +29,7 @@ impl Snapshot {
         let (name, schema): (&Ident, _) = (parts.next()?, parts.next().map(folded));
         let is_in_schema = |own: &&Relation| match &schema {
             Some(schema) => own.schema.name() == schema.value,
-            None => own.schema != Schema::Information,
+            None => own.schema.is_searched(),
         };
         matching(name, self.relations.iter().filter(is_in_schema).map(|own| (own.name.as_str(), own)))
             .into_iter()
@@ -43,7 +42,7 @@ impl Snapshot {
             Special::RegClass => Some(self.find_relation(text)?.oid),
             Special::RegType => types::by_name(text),
             Special::RegProc => types::function_oid(plain.strip_prefix("pg_catalog.").unwrap_or(plain)),
-            Special::RegNamespace => Some(Schema::ALL.into_iter().find(|schema| schema.name() == plain)?.oid()),
+            Special::RegNamespace => Some(self.schemas.iter().find(|schema| schema.name() == plain)?.oid()),
             _ => Some(self.roles.iter().find(|role| role.name == plain)?.oid),
         })
     }
@@ -52,14 +51,11 @@ impl Snapshot {
         let quoted = |name: &str| quote_identifier(name).to_string();
         match kind {
             _ if oid == 0 => Some("-".to_owned()),
-            Special::RegClass => self.relation(oid).map(|own| match own.schema {
-                Schema::Information => format!("{}.{}", own.schema.name(), own.name),
-                _ => quoted(&own.name),
-            }),
+            Special::RegClass => self.relation(oid).map(Relation::short_name),
             Special::RegType => types::written(oid, -1),
             Special::RegProc => types::FUNCTIONS.iter().find(|(_, own)| *own == oid).map(|(name, _)| name.clone()),
             Special::RegNamespace => {
-                Schema::ALL.into_iter().find(|schema| schema.oid() == oid).map(|own| quoted(own.name()))
+                self.schemas.iter().find(|schema| schema.oid() == oid).map(|own| quoted(own.name()))
             }
             _ => self.roles.iter().find(|role| role.oid == oid).map(|role| quoted(&role.name)),
         }

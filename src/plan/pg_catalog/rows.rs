@@ -33,15 +33,17 @@ pub fn of(table: &Table, snapshot: &Snapshot) -> Vec<Row> {
         "pg_description" => relations.flat_map(comments).collect(),
         "pg_index" => snapshot.keyed().map(index).collect(),
         "pg_indexes" => {
-            let definition = |own: &Relation| own.index_definition(&format!("public.{}", quote_identifier(&own.name)));
-            snapshot.keyed().map(|own| row!(tablename: own.name, indexname: own.key_name(), indexdef: definition(own))).collect()
+            let definition = |own: &Relation| row!(indexname: own.key_name(), indexdef: own.index_definition(&own.full_name()));
+            snapshot.keyed().map(|own| [row!(schemaname: own.schema.name(), tablename: own.name), definition(own)].concat()).collect()
         }
         "pg_language" => vec![row!(oid: 12, lanname: "internal")],
         "pg_matviews" => {
-            let view = |own: &Relation| row!(matviewname: own.name, hasindexes: !own.key.is_empty(), definition: own.definition);
+            let view = |own: &Relation| {
+                row!(schemaname: own.schema.name(), matviewname: own.name, hasindexes: !own.key.is_empty(), definition: own.definition)
+            };
             snapshot.of_kind("m").map(view).collect()
         }
-        "pg_namespace" => Schema::ALL.map(|schema| row!(oid: schema.oid(), nspname: schema.name())).into(),
+        "pg_namespace" => snapshot.schemas.iter().map(|schema| row!(oid: schema.oid(), nspname: schema.name())).collect(),
         "pg_proc" => types::FUNCTIONS.iter().map(|(name, oid)| row!(oid: *oid, proname: *name, prosrc: *name)).collect(),
         "pg_range" => types::RANGES.map(|(range, ends)| row!(rngtypid: range, rngsubtype: ends)).into(),
         "pg_roles" => roles
@@ -53,7 +55,7 @@ pub fn of(table: &Table, snapshot: &Snapshot) -> Vec<Row> {
         }
         "pg_stat_all_tables" | "pg_stat_user_tables" => snapshot
             .of_kind("rm")
-            .filter(|own| own.schema == Schema::Public)
+            .filter(|own| own.schema.holds_users_objects())
             .map(|own| row!(relid: own.oid, schemaname: own.schema.name(), relname: own.name, n_live_tup: own.rows))
             .collect(),
         "pg_tables" => snapshot
@@ -117,8 +119,7 @@ fn listed(numbers: impl Iterator<Item = usize>, separator: &str) -> String {
 
 fn constraint(own: &Relation) -> Row {
     let key = format!("{{{}}}", listed(own.key.iter().copied(), ","));
-    let mut row =
-        row!(oid: own.constraint_oid(), conname: own.key_name(), conrelid: own.oid, conindid: own.index_oid());
+    let mut row = row!(oid: own.constraint_oid(), conname: own.key_name(), connamespace: own.schema.oid(), conrelid: own.oid, conindid: own.index_oid());
     row.extend(row!(conkey: key, confupdtype: ' ', confdeltype: ' ', confmatchtype: ' '));
     row
 }

@@ -20,6 +20,7 @@ pub const OWNER: u32 = 10;
 const FIRST_FREE: u32 = 16384;
 
 pub struct Snapshot {
+    pub schemas: Vec<Schema>,
     pub relations: Vec<Relation>,
     by_oid: HashMap<u32, usize>,
     pub roles: Vec<Role>,
@@ -64,14 +65,24 @@ fn free_oid(name: &str, is_taken: impl Fn(u32) -> bool) -> u32 {
 impl Snapshot {
     pub fn take(planner: &Planner) -> Snapshot {
         let mut snapshot = Snapshot {
+            schemas: vec![Schema::Catalog, Schema::Public, Schema::Information],
             relations: Vec::new(),
             by_oid: HashMap::new(),
             roles: Vec::new(),
             settings: planner.settings.clone(),
         };
-        for (name, object) in planner.catalog.list() {
-            let relation =
-                Relation::of(free_oid(&name, |oid| snapshot.by_oid.contains_key(&oid)), name, &object, planner);
+        for name in planner.catalog.databases() {
+            let oid = free_oid(&format!("{name}."), |oid| snapshot.schemas.iter().any(|own| own.oid() == oid));
+            snapshot.schemas.push(Schema::Database(name, oid));
+        }
+        for (key, object) in planner.catalog.list() {
+            let (database, name) = planner.catalog.split(&key);
+            let schema = snapshot.schemas.iter().find(|own| Some(own.name()) == database.as_deref());
+            let relation = Relation {
+                schema: schema.cloned().unwrap_or(Schema::Public),
+                name: name.to_owned(),
+                ..Relation::of(free_oid(&key, |oid| snapshot.by_oid.contains_key(&oid)), key.clone(), &object, planner)
+            };
             let index = relation.index();
             [relation].into_iter().chain(index).for_each(|relation| snapshot.add(relation));
         }
@@ -135,7 +146,7 @@ impl Relation {
         };
         Relation {
             oid: table.oid,
-            schema: table.schema,
+            schema: table.schema.clone(),
             name: table.name.to_owned(),
             // PostgreSQL's own views have OIDs from 12000 up.
             kind: if table.oid < 12000 { 'r' } else { 'v' },
@@ -158,8 +169,19 @@ impl Relation {
             comment: None,
             key,
             definition: None,
+            schema: self.schema.clone(),
             ..*self
         })
+    }
+
+    /// As SQL writes it.
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", quote_identifier(self.schema.name()), quote_identifier(&self.name))
+    }
+
+    /// The same, but without a schema that is searched.
+    pub fn short_name(&self) -> String {
+        if self.schema.is_searched() { quote_identifier(&self.name).to_string() } else { self.full_name() }
     }
 
     pub fn index_oid(&self) -> u32 {
@@ -193,7 +215,7 @@ impl Relation {
 
     /// Whether a user may `SELECT`, `INSERT` and so on.
     pub fn allows(&self, role: &Role, privilege: &str) -> bool {
-        let is_writable = self.kind == 'r' && self.schema == Schema::Public && !role.only_reads;
+        let is_writable = self.kind == 'r' && self.schema.holds_users_objects() && !role.only_reads;
         privilege.eq_ignore_ascii_case("SELECT") || is_writable && privilege.eq_ignore_ascii_case("INSERT")
     }
 }

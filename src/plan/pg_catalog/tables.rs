@@ -12,27 +12,46 @@ use rillway_udfs::{Dialect, Type};
 use crate::error::Result;
 use crate::sql::parse_type;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Schema {
     Catalog,
     Information,
     Public,
+    /// With its OID.
+    Database(String, u32),
 }
 
 impl Schema {
-    pub const ALL: [Schema; 3] = [Schema::Catalog, Schema::Public, Schema::Information];
-
-    /// Not `public`.
+    /// One of PostgreSQL's own two.
     pub fn named(name: &str) -> Option<Schema> {
         [Schema::Catalog, Schema::Information].into_iter().find(|schema| schema.name() == name)
     }
 
-    pub fn name(self) -> &'static str {
-        ["pg_catalog", "information_schema", "public"][self as usize]
+    pub fn name(&self) -> &str {
+        match self {
+            Schema::Catalog => "pg_catalog",
+            Schema::Information => "information_schema",
+            Schema::Public => "public",
+            Schema::Database(name, _) => name,
+        }
     }
 
-    pub fn oid(self) -> u32 {
-        [11, 13000, 2200][self as usize]
+    pub fn oid(&self) -> u32 {
+        match self {
+            Schema::Catalog => 11,
+            Schema::Information => 13000,
+            Schema::Public => 2200,
+            Schema::Database(_, oid) => *oid,
+        }
+    }
+
+    pub fn holds_users_objects(&self) -> bool {
+        matches!(self, Schema::Public | Schema::Database(..))
+    }
+
+    /// Whether a name is found in it without a schema.
+    pub fn is_searched(&self) -> bool {
+        matches!(self, Schema::Public | Schema::Catalog)
     }
 }
 
@@ -86,15 +105,16 @@ pub static ALL: LazyLock<Vec<Table>> = LazyLock::new(|| {
         (Schema::Catalog, include_str!("pg_catalog.txt")),
         (Schema::Information, include_str!("information_schema.txt")),
     ];
-    let tables =
-        files.into_iter().flat_map(|(schema, text)| text.split("\n\n").map(move |table| Table::read(schema, table)));
+    let tables = files
+        .into_iter()
+        .flat_map(|(schema, text)| text.split("\n\n").map(move |table| Table::read(schema.clone(), table)));
     tables.collect::<Option<_>>().expect("the tables are well formed")
 });
 
-pub fn find(schema: Schema, name: &str) -> Option<&'static Table> {
+pub fn find(schema: &Schema, name: &str) -> Option<&'static Table> {
     // Most names are a user's, and need not wait for the files to be read.
-    (schema != Schema::Catalog || name.starts_with("pg_")).then_some(())?;
-    ALL.iter().find(|table| table.schema == schema && table.name == name)
+    (*schema != Schema::Catalog || name.starts_with("pg_")).then_some(())?;
+    ALL.iter().find(|table| table.schema == *schema && table.name == name)
 }
 
 impl Table {

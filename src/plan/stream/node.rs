@@ -105,6 +105,8 @@ pub enum Routing {
     Local,
     /// The owner of these columns' key group. With no columns, one worker gets every row.
     ByKey(Vec<usize>),
+    /// The same, but every worker gets a truncate.
+    Upserts(Vec<usize>),
 }
 
 impl Node {
@@ -263,7 +265,7 @@ impl Node {
         let mut lines = vec![format!("{} [{mode}{key}{state}]", self.label)];
         for (input, routing) in self.inputs() {
             let mut indent = "  ";
-            if let Routing::ByKey(key) = routing {
+            if let Routing::ByKey(key) | Routing::Upserts(key) = routing {
                 lines.push(if key.is_empty() {
                     "  Gather".to_owned()
                 } else {

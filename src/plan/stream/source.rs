@@ -21,7 +21,7 @@ use crate::plan::wanted::Wanted;
 
 pub fn table(logical: &TableScan) -> Result<Node> {
     let provider = Provider::of(logical)?;
-    let WideScan { scan, width, identity } = provider.read(logical.projection.as_deref())?;
+    let WideScan { scan, width, identity, refers_back } = provider.read(logical.projection.as_deref())?;
     let (schema, changelog) = (scan.schema.clone(), provider.source.changelog());
     let paths = scan.columns.iter().zip(schema.fields()).flat_map(|(column, field)| match column {
         ScanColumn::Physical(_, usage) => paths(field, usage),
@@ -40,9 +40,10 @@ pub fn table(logical: &TableScan) -> Result<Node> {
     if changelog == Changelog::Upsert {
         let (own_schema, key) = (schema.clone(), identity.clone());
         let state = Some(format!("Upsert of {}, reading {read}", node.rows_by(&key)));
-        let routing = Routing::ByKey(key.clone());
-        node = node
-            .keyed("Upsert".to_owned(), &schema, routing, None, move |expires| Upsert::new(&own_schema, &key, expires));
+        let routing = if refers_back { Routing::Upserts(key.clone()) } else { Routing::ByKey(key.clone()) };
+        node = node.keyed("Upsert".to_owned(), &schema, routing, None, move |expires| {
+            Upsert::new(&own_schema, &key, expires, refers_back)
+        });
         (node.key, node.state) = (Some(identity), state);
     }
     rowwise::first_columns(node, width)

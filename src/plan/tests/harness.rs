@@ -237,7 +237,7 @@ impl Instance {
             for (sender, batches) in outputs.into_iter().enumerate() {
                 let mut sent = vec![Vec::new(); workers];
                 for changes in batches.into_iter().rev() {
-                    let Routing::ByKey(key) = routing else {
+                    let (Routing::ByKey(key) | Routing::Upserts(key)) = routing else {
                         sent[sender].push((port, changes));
                         continue;
                     };

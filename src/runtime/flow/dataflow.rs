@@ -152,8 +152,9 @@ impl<'scope> Builder<'_, 'scope> {
         for (port, (stream, routing)) in inputs.into_iter().enumerate() {
             match routing {
                 Routing::Local => local.push((port, builder.new_input(stream, Pipeline))),
-                Routing::ByKey(key) => {
-                    let by_key = ByKey { key: key.clone(), control: self.control.clone() };
+                Routing::ByKey(key) | Routing::Upserts(key) => {
+                    let has_truncates = matches!(routing, Routing::Upserts(_));
+                    let by_key = ByKey { key: key.clone(), has_truncates, control: self.control.clone() };
                     exchanged.push((port, builder.new_input(stream, DistributorPact(move |_| by_key))));
                 }
             }
@@ -236,7 +237,7 @@ impl Host {
             if !operator.resume(&mut out)? {
                 match (epoch.queue.pop_front(), epoch.mark) {
                     (Some((port, mut packet)), _) => {
-                        if let Content::Changes(changes) = std::mem::take(&mut packet.content) {
+                        if let Content::Changes(changes, _) = std::mem::take(&mut packet.content) {
                             operator.push(port, changes, &mut out)?;
                         }
                     }

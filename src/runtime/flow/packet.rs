@@ -14,7 +14,8 @@ use timely::scheduling::SyncActivator;
 use super::watermarks::Progress;
 use super::{Barrier, Control};
 use crate::change::Changes;
-use crate::state::key_group;
+use crate::error::Result;
+use crate::state::key_group::{self, KEY_GROUPS};
 
 /// How many batches an operator may have sent that nothing has processed yet.
 const MAX_BACKLOG: usize = 16;
@@ -30,7 +31,8 @@ pub struct Packet {
 pub enum Content {
     #[default]
     Nothing,
-    Changes(Changes),
+    /// With its shares, of which there are at first enough for a piece to each worker.
+    Changes(Changes, usize),
     /// With its shares. It starts with one for each worker, which an exchange deals out. So on any input, an epoch is
     /// whole once as many shares have come as there are workers.
     Mark(Mark, usize),
@@ -53,7 +55,7 @@ impl Mark {
 impl Packet {
     /// From a source, which the epochs in flight hold back instead of a [`Backlog`].
     pub fn from_source(changes: Changes) -> Self {
-        Packet { content: Content::Changes(changes), ticket: None }
+        Packet { content: Content::Changes(changes, KEY_GROUPS), ticket: None }
     }
 
     pub fn mark(mark: Mark, shares: usize) -> Self {
@@ -66,8 +68,8 @@ impl Accountable for Packet {
     fn record_count(&self) -> i64 {
         match &self.content {
             Content::Nothing => 0,
-            Content::Changes(changes) => changes.len() as i64,
-            Content::Mark(_, shares) => *shares as i64,
+            Content::Changes(changes, _) if changes.is_empty() => 0,
+            Content::Changes(_, shares) | Content::Mark(_, shares) => *shares as i64,
         }
     }
 }
@@ -109,7 +111,7 @@ impl Backlog {
 
     pub fn packet(self: &Arc<Self>, changes: Changes) -> Packet {
         self.waiting.fetch_add(1, SeqCst);
-        Packet { content: Content::Changes(changes), ticket: Some(Arc::new(Ticket(self.clone()))) }
+        Packet { content: Content::Changes(changes, KEY_GROUPS), ticket: Some(Arc::new(Ticket(self.clone()))) }
     }
 }
 
@@ -124,7 +126,17 @@ impl Drop for Ticket {
 /// Sends each row to the worker that owns its key's group.
 pub struct ByKey {
     pub key: Vec<usize>,
+    pub has_truncates: bool,
     pub control: Arc<Control>,
+}
+
+impl ByKey {
+    fn split(&self, changes: Changes, workers: usize) -> Result<Vec<Changes>> {
+        match self.has_truncates && changes.is_truncate() {
+            true => Ok(vec![changes; workers]),
+            false => key_group::split(&changes, &self.key, workers),
+        }
+    }
 }
 
 impl Distributor<Packet> for ByKey {
@@ -138,8 +150,16 @@ impl Distributor<Packet> for ByKey {
         let pieces = match content {
             Content::Nothing => return,
             Content::Mark(mark, _) => vec![Content::Mark(mark, 1); pushers.len()],
-            Content::Changes(changes) => match key_group::split(&changes, &self.key, pushers.len()) {
-                Ok(pieces) => pieces.into_iter().map(Content::Changes).collect(),
+            Content::Changes(changes, shares) => match self.split(changes, pushers.len()) {
+                Ok(pieces) => {
+                    // The first piece with rows takes the shares that are left over.
+                    let mut spare = shares - pieces.iter().filter(|piece| !piece.is_empty()).count();
+                    let share = |piece: Changes| match piece.is_empty() {
+                        true => Content::Nothing,
+                        false => Content::Changes(piece, 1 + std::mem::take(&mut spare)),
+                    };
+                    pieces.into_iter().map(share).collect()
+                }
                 Err(error) => return self.control.fail(error),
             },
         };

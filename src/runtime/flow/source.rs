@@ -9,6 +9,7 @@ use super::packet::{Mark, Packet};
 use super::watermarks::Position;
 use super::worker::Shared;
 use super::{Part, Reporter};
+use crate::change::Op;
 use crate::connector::{Counts, Fetched, Reader, Reading, Writer};
 use crate::error::Result;
 use crate::plan::Watermark;
@@ -139,7 +140,8 @@ impl<'a> OpenSource<'a> {
             if let Some(watermark) = &self.watermark {
                 // Each stop evaluates the rest anew, so that must be short.
                 if is_exact && fetched.splits.len() > 256 {
-                    self.in_hand.push_front(fetched.split_off(256));
+                    let keeps_update_whole = usize::from(fetched.changes.op(254) == Op::UpdateBefore);
+                    self.in_hand.push_front(fetched.split_off(255 + keeps_update_whole));
                 }
                 let (watermarks, splits) = (watermark.of(&fetched.changes.rows)?, self.share.reader.splits());
                 let times = is_exact.then(|| watermark.times(&fetched.changes.rows)).transpose()?;

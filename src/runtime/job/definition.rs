@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Catalog, StoredObject};
+use crate::catalog::{Catalog, Database, StoredObject};
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
 use crate::plan::{Node, Planner, Target};
@@ -23,6 +23,9 @@ pub struct Definition {
     /// The name of the materialized view that it keeps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub view: Option<String>,
+    /// The one that was current, unless that was the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database: Database,
     /// A copy of each table and view that they use, so that nothing which happens to those changes the job.
     pub objects: Vec<StoredObject>,
     pub settings: OptionMap,
@@ -36,7 +39,7 @@ impl Definition {
             .map(|insert| planner.for_next_statement().streaming_insert(insert))
             .collect::<Result<_>>()?;
         let statements = inserts.iter().map(|insert| insert.text.clone()).collect();
-        let mut definition = Definition::using(statements, &planner, settings)?;
+        let mut definition = Definition::using(statements, &planner, catalog, settings)?;
         if inserts.iter().any(|insert| !insert.parameters.is_empty()) {
             definition.parameters = inserts.iter().map(|insert| insert.parameters.clone()).collect();
         }
@@ -46,7 +49,7 @@ impl Definition {
     pub fn of_view(
         name: &str,
         job: &str,
-        view: MaterializedDefinition,
+        mut view: MaterializedDefinition,
         catalog: &Catalog,
         settings: &Settings,
     ) -> Result<(Definition, Pipeline, Arc<MaterializedView>)> {
@@ -55,16 +58,23 @@ impl Definition {
             return Err(error.hint("RESET 'execution.checkpointing.interval'"));
         }
         let planner = Planner::new(catalog, settings);
+        view.view.database.clone_from(&catalog.current);
         let (node, target, shape) = planner.materialize(name, &view)?;
-        let mut definition = Definition::using(vec![view.view.text.clone()], &planner, settings)?;
+        let mut definition = Definition::using(vec![view.view.text.clone()], &planner, catalog, settings)?;
         definition.view = Some(name.to_owned());
         let view = Arc::new(MaterializedView::new(name, job, view, shape));
         Ok((definition, pipeline(Arc::new([(node, target)]), settings, Some(view.clone())), view))
     }
 
-    fn using(statements: Vec<String>, planner: &Planner, settings: &Settings) -> Result<Definition> {
+    fn using(statements: Vec<String>, planner: &Planner, catalog: &Catalog, settings: &Settings) -> Result<Definition> {
         let objects = planner.used_objects()?;
-        Ok(Definition { statements, objects, settings: settings.of_job(), ..Definition::default() })
+        Ok(Definition {
+            statements,
+            database: catalog.current.clone(),
+            objects,
+            settings: settings.of_job(),
+            ..Definition::default()
+        })
     }
 
     pub fn plan(&self, job: &str, views: &Views) -> Result<Pipeline> {
@@ -74,7 +84,7 @@ impl Definition {
     fn replan(&self, job: &str, views: &Views) -> Result<Pipeline> {
         let (mut settings, mut inserts) = (Settings::new(RuntimeMode::Streaming), Vec::new());
         self.settings.iter().try_for_each(|(key, value)| settings.set(key, value).map(drop))?;
-        let catalog = Catalog::of(&self.objects, views)?;
+        let catalog = Catalog::of(&self.objects, views)?.using(&self.database);
         for (at, text) in self.statements.iter().enumerate() {
             let mut statement = sql::parse(text)?.pop();
             statement.iter_mut().zip(self.parameters.get(at)).for_each(|(own, values)| own.bind(values.clone()));

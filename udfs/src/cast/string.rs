@@ -9,7 +9,7 @@ use chrono_tz::Tz;
 use datafusion::error::Result;
 
 use super::Cast;
-use crate::kernel::{Operand, append, check_room};
+use crate::kernel::{Operand, append, check_room, check_size};
 use crate::map::Entries;
 use crate::text::{Fraction, NANOS_PER_SECOND, write_date, write_decimal, write_double, write_float, write_time};
 use crate::types::{MAX_LENGTH, Type};
@@ -47,7 +47,7 @@ pub(super) fn to_bytes(cast: &Cast) -> Result<ArrayRef> {
 }
 
 fn pad(out: &mut Vec<u8>, count: usize, filler: u8) -> Result<()> {
-    check_room(out, count)?;
+    check_size(count, 1).and_then(|()| check_room(out, count))?;
     out.resize(out.len() + count, filler);
     Ok(())
 }

@@ -24,7 +24,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("IS_DIGIT", &[Any], |call| test(call, Type::is_integer, is_digits)),
     function("IS_DECIMAL", &[Any], |call| test(call, Type::is_number, is_number)),
     function("CURRENT_DATABASE", &[], |call| call.binder.cast(lit("default_database"), &Type::STRING))
-        .about("`default_database`."),
+        .about("The one that `USE` has chosen, or `default_database`."),
 ];
 
 /// A value that is no text passes or fails by its type.

@@ -7,13 +7,14 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
 use super::text_literal;
-use crate::error::Fault;
+use crate::error::{Fault, FaultKind};
 use crate::kernel::Operand;
 
 /// How many patterns from a column stay compiled at a time.
 const KEPT: usize = 64;
 
-/// The patterns in an argument. A literal is compiled, or refused, when the call is bound.
+/// The patterns in an argument. A literal is compiled when the call is bound. One that is invalid fails only a row
+/// that comes to it.
 pub(crate) struct Patterns<P> {
     compile: fn(&str) -> Result<P, Fault>,
     literal: Option<P>,
@@ -21,7 +22,11 @@ pub(crate) struct Patterns<P> {
 
 impl<P: Clone> Patterns<P> {
     pub fn new(argument: &Expr, compile: fn(&str) -> Result<P, Fault>) -> Result<Self, Fault> {
-        Ok(Patterns { compile, literal: text_literal(argument).map(compile).transpose()? })
+        let literal = match text_literal(argument).map(compile) {
+            Some(Err(fault)) if fault.kind == FaultKind::InvalidValue => None,
+            other => other.transpose()?,
+        };
+        Ok(Patterns { compile, literal })
     }
 
     pub fn of<'a>(&self, operand: Operand<'a>) -> Batch<'a, P, impl Fn(usize) -> &'a str + use<'a, P>> {

@@ -96,6 +96,10 @@ fn round_double<const CUTS: bool>(value: f64, places: i32) -> f64 {
         if scaled < 1e12 && (1e-3..0.999).contains(&(scaled - whole)) {
             return (whole / power).copysign(value) + 0.0;
         }
+        // It has no more places than those, as a price has.
+        if scaled < 1e12 && (scaled + 0.5) as i64 as f64 / power == value.abs() {
+            return value + 0.0;
+        }
     }
     let exact = || {
         let (digits, scale) = value.is_finite().then(|| shortest_digits(value)).filter(|(_, scale)| *scale > places)?;

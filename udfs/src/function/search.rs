@@ -6,7 +6,7 @@ use datafusion::logical_expr::{Expr, lit};
 use memchr::memmem::Finder;
 
 use super::Parameter::{Bytes, Integer, Text};
-use super::string::{count_characters, split_after, write_characters, write_joined};
+use super::string::{count_characters, split_after, write_characters, write_joined, write_mapped};
 use super::{Call, Function, function};
 use crate::error::FaultKind;
 use crate::kernel::{Input, Operand, or_null};
@@ -138,6 +138,8 @@ pub(crate) fn translate(input: &Input) -> Result<ArrayRef> {
         move |row| if is_valid(row) { list(row) } else { "" }
     });
     let (mut lists, mut partners) = (("", ""), Vec::<(char, usize, Option<char>)>::new());
+    // For each ASCII character, if all their partners are ASCII too.
+    let mut table = None;
     input.output_nulled_by(&[input[0]]).bytes(|row, out| {
         if lists != (from(row), to(row)) {
             lists = (from(row), to(row));
@@ -146,10 +148,22 @@ pub(crate) fn translate(input: &Input) -> Result<ArrayRef> {
             partners.extend(lists.0.chars().enumerate().map(|(position, old)| (old, position, replacements.next())));
             partners.sort_unstable();
             partners.dedup_by_key(|partner| partner.0);
+            table = partners.iter().filter(|partner| partner.0.is_ascii()).try_fold(
+                std::array::from_fn::<u8, 128, _>(|byte| byte as u8),
+                |mut table, (old, _, new)| {
+                    table[*old as usize] = new.filter(char::is_ascii)? as u8;
+                    Some(table)
+                },
+            );
         }
         let translated =
             |old| partners.binary_search_by_key(&old, |partner| partner.0).map_or(Some(old), |found| partners[found].2);
-        write_characters(out, text(row).chars().filter_map(translated))
+        match &table {
+            Some(table) => {
+                write_mapped(out, text(row), |byte| table[usize::from(byte & 127)], |old| translated(old).into_iter())
+            }
+            None => write_characters(out, text(row).chars().filter_map(translated)),
+        }
     })
 }
 

@@ -110,7 +110,7 @@ pub(crate) fn count_characters(text: &str) -> usize {
 
 fn upper(input: &Input) -> Result<ArrayRef> {
     change_case(input, u8::to_ascii_uppercase, |out, text| {
-        write_characters(out, text.chars().flat_map(char::to_uppercase))
+        write_mapped(out, text, |byte| byte.to_ascii_uppercase(), char::to_uppercase)
     })
 }
 
@@ -118,7 +118,7 @@ fn lower(input: &Input) -> Result<ArrayRef> {
     change_case(input, u8::to_ascii_lowercase, |out, text| match text.contains('Σ') {
         // The one letter whose lower case depends on its place in the word.
         true => append(out, text.to_lowercase()),
-        false => write_characters(out, text.chars().flat_map(char::to_lowercase)),
+        false => write_mapped(out, text, |byte| byte.to_ascii_lowercase(), char::to_lowercase),
     })
 }
 
@@ -135,6 +135,23 @@ pub(crate) fn change_case(
         out.extend(text(row).as_bytes().iter().map(&ascii));
         Ok(())
     })
+}
+
+/// Maps each character. Even text with accents is mostly ASCII, which goes a run at a time.
+pub(crate) fn write_mapped<Characters: Iterator<Item = char>>(
+    out: &mut Vec<u8>,
+    mut text: &str,
+    ascii: impl Fn(u8) -> u8,
+    other: impl Fn(char) -> Characters,
+) -> Result<()> {
+    loop {
+        let (run, rest) = text.split_at(text.bytes().position(|byte| !byte.is_ascii()).unwrap_or(text.len()));
+        out.extend(run.bytes().map(&ascii));
+        let mut rest = rest.chars();
+        let Some(character) = rest.next() else { return Ok(()) };
+        write_characters(out, other(character))?;
+        text = rest.as_str();
+    }
 }
 
 pub(crate) fn write_characters(out: &mut Vec<u8>, mut characters: impl Iterator<Item = char>) -> Result<()> {

@@ -229,11 +229,11 @@ pub(crate) fn append(out: &mut Vec<u8>, bytes: impl AsRef<[u8]>) -> Result<()> {
     Ok(())
 }
 
-/// Fails unless an Arrow array can hold `out` and `more` bytes.
+/// Fails unless a batch may have `out` and `more` bytes. A buffer doubles as it grows, so this is half of Arrow's limit.
 #[inline]
 pub(crate) fn check_room(out: &[u8], more: usize) -> Result<()> {
-    if out.len().saturating_add(more) > i32::MAX as usize {
-        return Err(FaultKind::Overflow.with("overflow: the text or bytes of one batch of rows exceed 2 GiB").into());
+    if out.len().saturating_add(more) > 1 << 30 {
+        return Err(FaultKind::TooLarge.with("a function's results for one batch of rows exceed 1 GiB").into());
     }
     Ok(())
 }

@@ -48,7 +48,12 @@ impl Binder<'_> {
         if let Some((value, list)) = self.plainly_comparable(&value, &list)? {
             return Ok(value.in_list(list, negated));
         }
-        let equalities = list.into_iter().map(|item| self.compare(value.clone(), Eq, item));
+        // Unlike `=`, Flink's IN reads a decimal literal as a FLOAT.
+        let is_float = !self.is_postgres() && self.type_of(&value)? == Type::Float;
+        let equalities = list.into_iter().map(|item| {
+            let is_read = is_float && item.as_literal().is_some() && matches!(self.type_of(&item)?, Type::Decimal(..));
+            self.compare(value.clone(), Eq, if is_read { self.cast(item, &Type::Float)? } else { item })
+        });
         let any = plannable(balanced(equalities.collect::<Result<_>>()?, Or))?;
         Ok(if negated { !any } else { any })
     }

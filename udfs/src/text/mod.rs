@@ -14,7 +14,8 @@ pub(crate) use decimal::POWERS_OF_TEN;
 pub use decimal::{NumberError, parse_decimal, write_decimal};
 pub(crate) use float::{digits_and_scale, shortest_digits};
 pub use float::{parse_double, parse_float, write_double, write_float};
-pub(crate) use regex::{JavaRegex, similar_to_regex};
+pub use regex::JavaRegex;
+pub(crate) use regex::similar_to_regex;
 pub(crate) use time::{Civil, NANOS_PER_DAY, NANOS_PER_SECOND, SECONDS_PER_DAY, days_since_sunday, split_timestamp};
 pub use time::{Fraction, days_from_civil, timestamp_value, write_date, write_time, write_timestamp};
 

@@ -8,6 +8,7 @@ mod splits;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -20,18 +21,22 @@ use super::cluster::{Cluster, Partition};
 use super::position::Position;
 use super::write::KafkaSink;
 use crate::connector::{Bookmark, Changelog, ReadContext, Reader, Scan, Sink, Source, Split, WatermarkOptions};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 #[derive(Debug)]
 pub struct KafkaSource(pub Arc<KafkaTable>);
 
 impl Source for KafkaSource {
     fn name(&self) -> String {
-        format!("topic {}", self.0.topics.join(";"))
+        format!("topic {}", self.0.topics)
     }
 
     fn changelog(&self) -> Changelog {
         self.0.message.changelog()
+    }
+
+    fn refers_back(&self) -> bool {
+        self.0.message.refers_back()
     }
 
     fn has_no_past(&self) -> bool {
@@ -46,6 +51,12 @@ impl Source for KafkaSource {
         let table = &self.0;
         let cluster = Cluster::connect(&table.properties.consumer)?;
         let partitions = cluster.partitions(&table.topics)?;
+        let discovery = table.discovery.filter(|_| table.bound.is_none() && !context.ending);
+        if partitions.is_empty() && discovery.is_none() {
+            let servers = &table.properties.servers;
+            return Err(Code::UndefinedObject.with(format!("no topic at {servers} matches {}", table.topics)));
+        }
+        let count = Arc::new(AtomicUsize::new(partitions.len()));
         let splits = splits::resolve(table, &cluster, &partitions, context, stored)?;
         let (inboxes, receivers): (Vec<Sender<Dealt>>, Vec<_>) = (0..context.readers).map(|_| mpsc::channel()).unzip();
         let turn = context.turn.clone();
@@ -57,16 +68,17 @@ impl Source for KafkaSource {
 
         let (alive, readers_gone) = mpsc::channel();
         let mut spare = None;
-        match table.discovery.filter(|_| table.bound.is_none() && !context.ending) {
+        match discovery {
             Some(interval) => {
-                let discovery = Discovery { cluster, table: table.clone(), known: partitions.into_iter().collect() };
+                let (table, known, count) = (table.clone(), partitions.into_iter().collect(), count.clone());
+                let discovery = Discovery { cluster, table, known, count };
                 let thread = std::thread::Builder::new().name("discovery".to_owned());
                 thread.spawn(move || discovery.run(interval, &readers_gone, deal)).map_err(Error::no_thread)?;
             }
             None => spare = Some(cluster),
         }
         let reader = |inbox| -> Result<Box<dyn Reader>> {
-            let mut reader = KafkaReader::new(table, scan, context.ending, inbox, alive.clone())?;
+            let mut reader = KafkaReader::new(table, scan, context.ending, inbox, alive.clone(), count.clone())?;
             reader.start_new_splits(&mut spare)?;
             Ok(Box::new(reader))
         };
@@ -95,6 +107,8 @@ struct Discovery {
     cluster: Cluster,
     table: Arc<KafkaTable>,
     known: HashSet<Partition>,
+    /// Of `known`.
+    count: Arc<AtomicUsize>,
 }
 
 impl Discovery {
@@ -113,6 +127,7 @@ impl Discovery {
         for (next, (topic, partition)) in self.cluster.known_offsets(&found, Offset::Beginning)?.into_iter().zip(found)
         {
             self.known.insert((topic.clone(), partition));
+            self.count.store(self.known.len(), Relaxed);
             let cluster_id = self.cluster.id();
             let split = Split { topic, partition, cluster_id, next, end: Split::UNBOUNDED, watermark: None };
             deal(Dealt { split, present: next });

@@ -1,6 +1,7 @@
 //! One thread's share of a table's partitions.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
@@ -48,10 +49,11 @@ impl KafkaReader {
         ending: bool,
         inbox: Receiver<Dealt>,
         alive: Sender<()>,
+        partition_count: Arc<AtomicUsize>,
     ) -> Result<Self> {
         Ok(KafkaReader {
             table: table.clone(),
-            rows: RowBuilder::new(&table.message, scan, Faults::new(table))?,
+            rows: RowBuilder::new(&table.message, scan, Faults::new(table), partition_count)?,
             fetcher: None,
             splits: Vec::new(),
             is_at_end: Vec::new(),
@@ -143,6 +145,9 @@ fn take(splits: &mut [Split], split: usize, message: &Message, rows: &mut RowBui
         None if message.offset() >= own.end => own.end,
         None => rows.append(own, split, message, out).map(|()| message.offset() + 1)?,
     };
+    if rows.take_truncate() {
+        return rows.truncate(splits, split, message.offset(), out);
+    }
     let next = next.min(own.end);
     out.has_advanced |= next > own.next;
     own.next = own.next.max(next);

@@ -1,5 +1,9 @@
 //! Builds rows from messages: from the key, the value and the metadata.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use arrow::array::{ArrayBuilder, ArrayRef, BooleanArray, UInt32Builder};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{is_not_null, take_arrays};
@@ -33,6 +37,9 @@ pub struct RowBuilder {
     key: Option<Keys>,
     tombstones_delete: bool,
     has_metadata: bool,
+    refers_back: bool,
+    /// Of the whole table.
+    partition_count: Arc<AtomicUsize>,
     /// The NOT NULL columns that are read. If there are any, `suspects` has each message with its number of rows.
     required: Vec<usize>,
     suspects: Vec<(Suspect, usize)>,
@@ -56,7 +63,7 @@ fn request(part: &Part) -> DecodeRequest {
 }
 
 impl RowBuilder {
-    pub fn new(layout: &MessageLayout, scan: &Scan, faults: Faults) -> Result<Self> {
+    pub fn new(layout: &MessageLayout, scan: &Scan, faults: Faults, partition_count: Arc<AtomicUsize>) -> Result<Self> {
         let (mut value, mut key) = (request(&layout.value), layout.key.as_ref().map(request));
         let in_value = |column: &usize| layout.value.position(*column);
         value.primary_key = layout.table.primary_key.as_ref().map(|key| key.iter().filter_map(in_value).collect());
@@ -107,6 +114,8 @@ impl RowBuilder {
                 Keys { decoder, key_rows, value_rows, decoded_keys: 0, decoded_values: 0 }
             }),
             tombstones_delete: layout.tombstones_delete,
+            refers_back: layout.refers_back(),
+            partition_count,
             faults,
             splits: Vec::new(),
             bytes: 0,
@@ -142,6 +151,26 @@ impl RowBuilder {
             }
         }
         (0..rows).for_each(|_| self.splits.push(number as u32));
+        Ok(())
+    }
+
+    #[inline]
+    pub fn take_truncate(&mut self) -> bool {
+        self.refers_back && self.value.take_truncate()
+    }
+
+    /// Ends the batch, and adds the truncate that a split has at `offset`.
+    #[cold]
+    pub fn truncate(&mut self, splits: &mut [Split], split: usize, offset: i64, out: &mut Reading) -> Result<()> {
+        self.finish(splits, out)?;
+        if self.partition_count.load(Relaxed) > 1 {
+            let error = Code::External
+                .with("cannot apply a truncate event: with several partitions, nothing tells which rows are before it")
+                .hint("start reading after this message");
+            return Err(splits[split].locate(error, offset));
+        }
+        out.batches.push(Fetched { changes: Changes::truncate_table(&self.schema)?, splits: vec![split as u32] });
+        (splits[split].next, out.has_advanced) = (offset + 1, true);
         Ok(())
     }
 

@@ -64,7 +64,9 @@ pub fn resolve(
         }
     };
     let splits = partitions.iter().zip(starts).zip(ends).map(split).collect();
-    match stored.into_keys().min() {
+    // A topic that a pattern matched may be deleted.
+    let is_there = |topic: &String| partitions.iter().any(|(own, _)| own == topic) || !table.topics.listed().is_empty();
+    match stored.into_keys().filter(|(topic, _)| is_there(topic)).min() {
         Some((topic, partition)) => {
             Err(Code::External.with(format!("topic {topic} has lost partition {partition}, which the job has read")))
         }
@@ -96,8 +98,7 @@ impl Resolver<'_> {
             Position::Group => Group::connect(&self.table.properties)?.cluster.committed(self.partitions),
             Position::Specific(offsets) => match offsets.0.keys().find(|p| **p as usize >= self.partitions.len()) {
                 Some(partition) => {
-                    Err(Code::InvalidOption
-                        .with(format!("topic {} has no partition {partition}", self.table.topics[0])))
+                    Err(Code::InvalidOption.with(format!("topic {} has no partition {partition}", self.table.topics)))
                 }
                 None => Ok(self.partitions.iter().map(|(_, partition)| offsets.0.get(partition).copied()).collect()),
             },

@@ -32,7 +32,7 @@ impl Encode {
         partitions: Option<Vec<i32>>,
         next: Box<dyn Writer>,
     ) -> Result<Self> {
-        if table.topics.len() > 1 && !metadata.iter().any(|key| key == Metadata::Topic.name()) {
+        if table.topics.only().is_none() && !metadata.iter().any(|key| key == Metadata::Topic.name()) {
             let error = Code::InvalidOption.with("a table of several topics cannot tell where to write a row");
             return Err(error.hint("add the column `topic` STRING METADATA"));
         }
@@ -72,22 +72,22 @@ impl Encode {
             (bytes, room) if bytes > room => Err(Code::LimitExceeded
                 .with(format!(
                     "a message of {bytes} bytes is too large for topic {}: the limit is {room}",
-                    self.table.topics.join(";")
+                    self.table.topics
                 ))
                 .hint("raise 'properties.max.request.size', and the topic's max.message.bytes")),
             _ => Ok(messages),
         }
     }
 
-    /// Which of the table's topics each row goes to.
+    /// Checks each row's topic, and gives its place among those that are listed.
     fn find_topics(&self, names: &StringArray) -> Result<Vec<usize>> {
         let topics = &self.table.topics;
-        let find = |named: Option<&str>| match named {
-            None if topics.len() == 1 => Ok(0),
-            _ => topics.iter().position(|topic| Some(topic.as_str()) == named).ok_or_else(|| {
-                Code::BadData
-                    .with(format!("a row names the topic {}, which 'topic' does not list", named.unwrap_or("NULL")))
-            }),
+        let find = |named: Option<&str>| match named.or(topics.only()) {
+            Some(name) if topics.include(name)? => Ok(topics.listed().iter().position(|own| own == name).unwrap_or(0)),
+            _ => {
+                Err(Code::BadData
+                    .with(format!("a row names the topic {}, which is not {topics}", named.unwrap_or("NULL"))))
+            }
         };
         names.iter().map(find).collect()
     }

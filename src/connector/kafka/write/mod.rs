@@ -9,13 +9,14 @@ mod transaction;
 use std::sync::Arc;
 
 use encode::Encode;
+pub use markers::TOPIC as MARKER_TOPIC;
 pub use messages::{HEADER_OVERHEAD, Messages};
 use produce::Produce;
 use transaction::Transaction;
 
 use super::{Guarantee, KafkaTable};
 use crate::connector::{Changelog, ExactlyOnce, Publisher, Sink, Writers};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Debug, Clone)]
 pub struct KafkaSink {
@@ -34,7 +35,7 @@ impl KafkaSink {
     }
 
     fn topics(&self) -> &[String] {
-        self.dead_letter_topic.as_ref().map_or(&self.table.topics, std::slice::from_ref)
+        self.dead_letter_topic.as_ref().map_or(self.table.topics.listed(), std::slice::from_ref)
     }
 
     fn connect(&self) -> Result<Produce> {
@@ -49,6 +50,9 @@ impl KafkaSink {
     fn encode_for(&self, writers: Writers, metadata: &[String], counts: &[i32]) -> Result<Writers> {
         if self.dead_letter_topic.is_some() {
             return Ok(writers);
+        }
+        if self.table.fixed_partitioner && counts.is_empty() {
+            return Err(Error::unsupported("writing to a 'topic-pattern' with 'sink.partitioner' = 'fixed'"));
         }
         let encode = |(next, index): (_, i32)| {
             let fixed = self.table.fixed_partitioner.then(|| counts.iter().map(|count| index % count).collect());

@@ -39,7 +39,7 @@ impl Produce {
     pub fn connect(sink: &KafkaSink, config: &ClientConfig) -> Result<Self> {
         Ok(Produce {
             producer: config.create_with_context(Listener::new(config)).map_err(cluster::creation_error)?,
-            topic: sink.topics()[0].clone(),
+            topic: sink.topics().first().cloned().unwrap_or_default(),
             keeps_null_headers: sink.dead_letter_topic.is_some(),
             patience: Duration::MAX,
         })

@@ -11,9 +11,10 @@ use crate::change::Op;
 use crate::error::{Code, Error, Result};
 use crate::format::DecodeRequest;
 use crate::format::envelope::images::{Image, Images};
-use crate::format::envelope::metadata::{Metadata, MetadataColumn};
-use crate::format::json::read::{Context, Records};
+use crate::format::envelope::metadata::{Metadata, MetadataColumns};
+use crate::format::json::read::{Context, Records, Values};
 use crate::format::json::syntax::{Cursor, Keys, Node, Pattern, excerpt};
+use crate::unchanged;
 
 const MEMBERS: [&str; 7] = ["before", "after", "op", "ts_ms", "source", "schema", "payload"];
 const BEFORE: usize = 0;
@@ -39,7 +40,7 @@ pub fn metadata() -> impl Iterator<Item = Metadata> {
 
 /// What stands for a large value that an update left alone: in text, in bytes, and in an array of integers.
 static PLACEHOLDERS: LazyLock<[Pattern; 3]> = LazyLock::new(|| {
-    let text = "__debezium_unavailable_value";
+    let text = unchanged::PLACEHOLDER;
     let integers = format!("{:?}", text.as_bytes()).replace(' ', "");
     [format!("\"{text}\""), format!("\"{}\"", BASE64_STANDARD.encode(text)), integers]
         .map(|json| Pattern::new(json.as_bytes()))
@@ -50,7 +51,7 @@ pub struct Events {
     keys: [Keys; 2],
     schema: Schema,
     images: Images,
-    metadata: Vec<MetadataColumn>,
+    metadata: MetadataColumns,
 }
 
 #[derive(Default)]
@@ -63,12 +64,15 @@ struct Event<'a> {
 
 impl Events {
     pub fn new(request: &DecodeRequest) -> Result<Self> {
-        let column = |key: &&str| {
-            let found = metadata().find(|metadata| metadata.key == *key).map(MetadataColumn::new);
-            found.ok_or_else(|| Code::Internal.with(format!("debezium-json has no metadata '{key}'")))
-        };
-        let metadata = request.metadata.iter().map(column).collect::<Result<_>>()?;
-        let mut images = Images::new(request);
+        let (metadata, mut images) = (MetadataColumns::new(request, metadata())?, Images::new(request));
+        if images.has_primary_key() {
+            for column in images.row.columns.iter_mut().filter(|own| unchanged::can_hold(&own.of.data_type())) {
+                column.takes_placeholder = true;
+                if let Values::List(list) = &mut column.values {
+                    list.elements.takes_placeholder = true;
+                }
+            }
+        }
         let schema = Schema::absent(&mut images.row);
         Ok(Events { keys: [Keys::new(MEMBERS), Keys::new(MEMBERS)], schema, images, metadata })
     }
@@ -119,12 +123,12 @@ impl Events {
             (b"u", None) if is_keyed => &[(Op::UpdateAfter, after()?)],
             (b"d", Some(before)) => &[(Op::Delete, before)],
             (b"u" | b"d", None) => return Err(no_old_row(is_keyed)),
+            (b"t", _) if is_keyed => {
+                context.truncates = true;
+                &[]
+            }
             (b"t", _) => {
-                // Under a primary key the message is sound, and to skip it would leave a wrong table.
-                let code = if is_keyed { Code::Unsupported } else { Code::BadData };
-                return Err(code
-                    .with("cannot apply a Debezium truncate event")
-                    .hint("start reading after this message"));
+                return Err(bad("cannot apply a Debezium truncate event").hint("declare the table's PRIMARY KEY"));
             }
             _ => return Err(bad(&format!("unknown Debezium operation {}", excerpt(op)))),
         };
@@ -155,22 +159,16 @@ impl Records for Events {
             self.read_members(&mut Cursor::new(payload), true, &mut event, context)?;
         }
         let rows = self.apply(&event, context)?;
-        for column in &mut self.metadata {
-            column.push(event.members[column.metadata.member], rows, context)?;
-        }
-        Ok(rows)
+        self.metadata.push(&event.members, rows, context).map(|()| rows)
     }
 
     fn truncate(&mut self, rows: usize) {
         self.images.truncate(rows);
-        self.metadata.iter_mut().for_each(|column| column.truncate(rows));
+        self.metadata.truncate(rows);
     }
 
     fn finish(&mut self, rows: usize) -> Result<(Vec<ArrayRef>, Option<Vec<Op>>)> {
-        let (mut columns, ops) = self.images.finish(rows)?;
-        for column in &mut self.metadata {
-            columns.push(column.finish()?);
-        }
-        Ok((columns, Some(ops)))
+        let (columns, ops) = self.images.finish(rows)?;
+        Ok(([columns, self.metadata.finish()?].concat(), Some(ops)))
     }
 }

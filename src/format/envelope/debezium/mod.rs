@@ -14,7 +14,7 @@ use crate::error::{Code, Result};
 use crate::format::json::options::JsonOptions;
 use crate::format::json::read::{Context, MessageDecoder};
 use crate::format::json::write::{JsonEncoder, Wrapping};
-use crate::format::{DecodeRequest, Decoder, Encoder, Format, json};
+use crate::format::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, json};
 use crate::options::Options;
 
 pub fn create(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
@@ -31,6 +31,10 @@ struct Debezium {
 
 impl Format for Debezium {
     fn is_changelog(&self) -> bool {
+        true
+    }
+
+    fn refers_back(&self) -> bool {
         true
     }
 
@@ -63,5 +67,9 @@ impl Format for Debezium {
             }
         };
         Ok(Box::new(JsonEncoder::new(columns, &self.options, wrapping)))
+    }
+
+    fn lines(&self) -> Option<&dyn Lines> {
+        Some(&OnePerLine)
     }
 }

@@ -1,6 +1,7 @@
 //! Arrow's buffers for values of varying length. Unlike Arrow's builders, they can be cut back.
 
 use arrow::buffer::{Buffer, OffsetBuffer};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::error::{Code, Result};
 
@@ -69,7 +70,24 @@ impl Bytes {
         self.offsets.push(self.data.len());
     }
 
-    pub fn drop_unended_row(&mut self) {
+    #[inline]
+    pub fn push(&mut self, value: &[u8]) {
+        self.data.extend_from_slice(value);
+        self.end_row();
+    }
+
+    /// Returns false, and adds nothing, if `text` is not base64.
+    pub fn push_base64(&mut self, text: &[u8]) -> bool {
+        let fits = BASE64_STANDARD.decode_vec(text, &mut self.data).is_ok();
+        if fits {
+            self.end_row();
+        } else {
+            self.drop_unended_row();
+        }
+        fits
+    }
+
+    fn drop_unended_row(&mut self) {
         self.data.truncate(self.offsets.end());
     }
 

@@ -50,6 +50,21 @@ impl List {
         Ok(())
     }
 
+    /// Adds a row. `put` reads each of `items` into a row of the elements.
+    pub fn push<T>(
+        &mut self,
+        items: impl Iterator<Item = T>,
+        mut put: impl FnMut(&mut Column, usize, T) -> Result<()>,
+    ) -> Result<()> {
+        let mut end = self.offsets.end();
+        for item in items {
+            put(&mut self.elements, end, item)?;
+            end += 1;
+        }
+        self.offsets.push(end);
+        Ok(())
+    }
+
     /// Adds empty rows, or takes rows away.
     pub fn resize(&mut self, rows: usize) {
         self.offsets.resize(rows);

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, NullBufferBuilder, StringArray};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use rillway_udfs::Type;
 
 use super::Context;
@@ -14,12 +13,15 @@ use super::row::NestedRow;
 use crate::error::{Code, Error, Result};
 use crate::format::json::syntax::{Cursor, Number, excerpt, write_compact};
 use crate::format::{Tolerated, Usage};
+use crate::unchanged;
 
 pub struct Column {
     pub values: Values,
     pub of: Type,
     /// The name in errors, such as `order.lines[].price`.
     pub(super) path: String,
+    /// Whether a later step puts the real value in place of a placeholder.
+    pub takes_placeholder: bool,
     /// How many rows `values` holds. All later rows are NULL so far.
     len: usize,
     /// Reaches only to the last NULL, so that a value costs nothing here.
@@ -45,7 +47,7 @@ impl Column {
             Type::Row(fields) => Values::Row(Box::new(NestedRow::new(&path, fields, usage))),
             _ => Values::Fixed(Fixed::new(of)),
         };
-        Column { values, of: of.clone(), path, len: 0, nulls: NullBufferBuilder::new(0) }
+        Column { values, of: of.clone(), path, takes_placeholder: false, len: 0, nulls: NullBufferBuilder::new(0) }
     }
 
     /// Reads the value at the cursor into `row`, which becomes the last. After an error, the column must be truncated.
@@ -61,8 +63,11 @@ impl Column {
         if self.len < row {
             self.pad(row);
         }
-        if context.placeholders.iter().any(|placeholder| cursor.is_at(placeholder)) {
-            return Err(self.unavailable());
+        if context.placeholders.iter().any(|placeholder| cursor.is_at(placeholder)) && !self.takes_placeholder {
+            return Err(unchanged::unknown(
+                &self.path,
+                "which only a primary key can fill in, in text, bytes or an array",
+            ));
         }
         let start = cursor.position();
         let fits = match &mut self.values {
@@ -79,6 +84,21 @@ impl Column {
         }
         self.len = row + 1;
         Ok(())
+    }
+
+    /// Has `push` add the value of `row`, which is past the last. It returns whether it did.
+    #[inline(always)]
+    pub fn fill(&mut self, row: usize, push: impl FnOnce(&mut Values) -> Result<bool>) -> Result<bool> {
+        if self.len < row {
+            self.pad(row);
+        }
+        let fits = push(&mut self.values)?;
+        self.len = row + usize::from(fits);
+        Ok(fits)
+    }
+
+    pub fn unfit(&self, value: &str) -> Error {
+        Code::BadData.with(format!("cannot read {value} as {} for column {}", self.of, self.path))
     }
 
     /// Whether `row`, after which nothing has been read, is NULL.
@@ -142,20 +162,13 @@ impl Column {
 
     #[cold]
     fn reject(&self, value: &[u8], context: &mut Context) -> Result<()> {
-        let error =
-            || Code::BadData.with(format!("cannot read {} as {} for column {}", excerpt(value), self.of, self.path));
+        let error = || self.unfit(&excerpt(value));
         if context.options.ignore_parse_errors {
             context.nulled_fields += 1;
             context.fault.get_or_insert_with(|| Tolerated::Nulled(error()));
             return Ok(());
         }
         Err(error().hint(context.options.advice("read such fields as NULL", "ignore-parse-errors", "true")))
-    }
-
-    #[cold]
-    fn unavailable(&self) -> Error {
-        Error::unsupported(format!("the placeholder for an unavailable value, in column {},", self.path))
-            .hint("have the database log whole rows: in Postgres, ALTER TABLE … REPLICA IDENTITY FULL")
     }
 }
 
@@ -189,11 +202,5 @@ fn read_base64(values: &mut Bytes, cursor: &mut Cursor, context: &mut Context) -
     cursor.string()?.append_to(&mut context.scratch);
     // MIME encoders break their lines.
     context.scratch.retain(|byte| *byte > b' ');
-    let fits = BASE64_STANDARD.decode_vec(&context.scratch, &mut values.data).is_ok();
-    if fits {
-        values.end_row();
-    } else {
-        values.drop_unended_row();
-    }
-    Ok(fits)
+    Ok(values.push_base64(&context.scratch))
 }

@@ -99,7 +99,7 @@ impl Fixed {
     }
 
     #[inline(never)]
-    fn push_text(&mut self, mut text: &[u8], standard: TimestampStandard) -> Option<()> {
+    pub fn push_text(&mut self, mut text: &[u8], standard: TimestampStandard) -> Option<()> {
         match self.spelling {
             Spelling::Base64Decimal { scale } => return self.push_base64_decimal(text, scale),
             Spelling::TrailingZ if !matches!(self.of, Type::TimestampLtz(_)) => text = text.strip_suffix(b"Z")?,

@@ -136,7 +136,14 @@ impl<R: Records> Decoder for MessageDecoder<R> {
         {
             self.recover(error, before)?;
         }
+        if self.context.truncates && self.progress.rows > before.rows {
+            self.recover(Error::unsupported("a truncate event in one message with others"), before)?;
+        }
         Ok(self.progress.rows - before.rows)
+    }
+
+    fn take_truncate(&mut self) -> bool {
+        std::mem::take(&mut self.context.truncates)
     }
 
     fn take_fault(&mut self) -> Option<Tolerated> {

@@ -31,6 +31,8 @@ pub struct Context {
     /// Texts that a producer sends in place of a value that it does not know.
     pub placeholders: &'static [Pattern],
     pub nulled_fields: u64,
+    /// Whether the message at hand empties the table.
+    pub truncates: bool,
     /// In the message at hand.
     fault: Option<Tolerated>,
     pub scratch: Vec<u8>,
@@ -46,6 +48,7 @@ impl Context {
             fractions,
             placeholders: &[],
             nulled_fields: 0,
+            truncates: false,
             fault: None,
             scratch: Vec::new(),
         }

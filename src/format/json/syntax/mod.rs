@@ -13,7 +13,7 @@ pub use cursor::Cursor;
 pub use keys::Keys;
 pub use node::Node;
 pub use number::{Fractions, Number, write_number_or_word, write_stripped};
-pub use scan::Pattern;
+pub use scan::{Pattern, find};
 pub use string::{needs_escapes, write_string};
 
 /// The start of `text`, short enough for an error message.

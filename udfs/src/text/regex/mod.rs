@@ -5,6 +5,7 @@ mod translate;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use regex::{CaptureLocations, Regex};
 pub(crate) use similar::similar_to_regex;
@@ -14,10 +15,14 @@ use crate::error::{Fault, FaultKind};
 
 /// For one search.
 const MAX_BACKTRACKS: usize = 1_000_000;
+/// For a pattern that backtracks. Each of its steps may look through all the rest of the text.
+const MAX_TEXT_BYTES: usize = 128 << 10;
+/// For all the matches in one text, since each search may look through all the rest of it.
+const MAX_TIME: Duration = Duration::from_secs(5);
 
 /// A clone shares the compiled pattern, and has its own room for matches.
 #[derive(Debug, Clone)]
-pub(crate) enum JavaRegex {
+pub enum JavaRegex {
     /// One ASCII character that stands for itself, as most separators are.
     Byte(u8),
     Linear {
@@ -32,7 +37,7 @@ pub(crate) enum JavaRegex {
 }
 
 /// The bytes of a match, and of the group that was asked for.
-pub(crate) struct Match {
+pub struct Match {
     pub whole: Range<usize>,
     pub group: Option<Range<usize>>,
 }
@@ -80,7 +85,7 @@ impl JavaRegex {
         match self {
             JavaRegex::Byte(byte) => Ok(text.as_bytes().contains(byte)),
             JavaRegex::Linear { regex, .. } => Ok(regex.is_match(text)),
-            JavaRegex::Backtracking(regex) => regex.is_match(text).map_err(gave_up),
+            JavaRegex::Backtracking(regex) => regex.is_match(short(text)?).map_err(gave_up),
         }
     }
 
@@ -105,10 +110,10 @@ impl JavaRegex {
                 })
             }
             JavaRegex::Backtracking(regex) if group == 0 => {
-                regex.find_from_pos(text, from).map_err(gave_up)?.map(|found| plain(found.range()))
+                regex.find_from_pos(short(text)?, from).map_err(gave_up)?.map(|found| plain(found.range()))
             }
             JavaRegex::Backtracking(regex) => {
-                regex.captures_from_pos(text, from).map_err(gave_up)?.and_then(|groups| {
+                regex.captures_from_pos(short(text)?, from).map_err(gave_up)?.and_then(|groups| {
                     Some(Match { whole: groups.get(0)?.range(), group: groups.get(group).map(|found| found.range()) })
                 })
             }
@@ -123,20 +128,35 @@ impl JavaRegex {
         group: usize,
         mut visit: impl FnMut(Match) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut from = 0;
+        let (mut from, mut count, mut started) = (0, 0_usize, None);
         while from <= text.len()
             && let Some(found) = self.find(text, from, group)?
         {
             let end = found.whole.end;
             from = if found.whole.is_empty() { text.ceil_char_boundary(end + 1).max(end + 1) } else { end };
             visit(found)?;
+            count += 1;
+            if count.is_multiple_of(256) && started.get_or_insert_with(Instant::now).elapsed() > MAX_TIME {
+                let message = format!("a regular expression has taken more than {MAX_TIME:?} on one text");
+                return Err(FaultKind::TooLarge.with(message).into());
+            }
         }
         Ok(())
     }
 }
 
+fn short(text: &str) -> Result<&str, Fault> {
+    match text.len() {
+        ..=MAX_TEXT_BYTES => Ok(text),
+        _ => Err(beyond(format!("cannot backtrack in a text of more than {} KiB", MAX_TEXT_BYTES >> 10))),
+    }
+}
+
 fn gave_up(_: fancy_regex::Error) -> Fault {
-    let fault =
-        FaultKind::TooLarge.with(format!("a regular expression has backtracked more than {MAX_BACKTRACKS} times"));
+    beyond(format!("has backtracked more than {MAX_BACKTRACKS} times"))
+}
+
+fn beyond(limit: String) -> Fault {
+    let fault = FaultKind::TooLarge.with(format!("a regular expression {limit}"));
     fault.hint("a pattern without look-around, back-references and possessive quantifiers has no such limit")
 }

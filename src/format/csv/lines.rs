@@ -1,0 +1,75 @@
+//! The lines of a CSV file: where each ends, and which hold no row.
+
+use rillway_udfs::Type;
+
+use super::options::CsvOptions;
+use super::syntax::Fields;
+use crate::error::{Code, Result};
+use crate::format::{Line, Lines, line_length};
+
+/// So that `Order ID` heads the column `order_id`.
+fn plain_name(name: &str) -> String {
+    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl CsvOptions {
+    fn fields(&self, line: &[u8]) -> Vec<String> {
+        let (mut fields, scratch) = (Fields::new(line, self), &mut Vec::new());
+        fields.start_line();
+        let next = || Some(String::from_utf8_lossy((!fields.has_ended).then(|| fields.next(scratch))?.ok()?).into());
+        std::iter::from_fn(next).collect()
+    }
+}
+
+impl Lines for CsvOptions {
+    fn length(&self, text: &[u8]) -> Option<usize> {
+        let length = line_length(text)?;
+        let [quote, escape] = [self.quote, self.escape].map(|special| special.unwrap_or(b'\n'));
+        if memchr::memchr2(quote, escape, &text[..length]).is_none() || self.allow_comments && text[0] == b'#' {
+            return Some(length);
+        }
+        let (mut fields, scratch) = (Fields::new(text, self), &mut Vec::new());
+        fields.start_line();
+        while !fields.has_ended && fields.next(scratch).is_ok() {}
+        fields.skip_line();
+        Some(fields.at).filter(|end| *end < text.len())
+    }
+
+    fn kind(&self, line: &[u8], columns: &[(String, Type)], is_first: bool) -> Result<Line> {
+        let delimiter = self.delimiter.as_bytes();
+        if line.is_empty() || self.allow_comments && line[0] == b'#' || columns.len() > 1 && is_blank(line, delimiter) {
+            return Ok(Line::Blank);
+        }
+        if line.chunks(delimiter.len()).all(|piece| piece == delimiter) {
+            return Ok(Line::OnlyDelimiters);
+        }
+        if !is_first {
+            return Ok(Line::Message);
+        }
+        let (fields, names) = (self.fields(line), Vec::from_iter(columns.iter().map(|(name, _)| plain_name(name))));
+        let place = |field: &String| names.iter().position(|name| !name.is_empty() && *name == plain_name(field));
+        let places: Vec<_> = fields.iter().map(place).collect();
+        if let Some((at, Some(place))) = places.iter().enumerate().find(|(at, own)| own.is_some_and(|own| own != *at))
+            && places.iter().flatten().count() > 1
+        {
+            let (name, at, place) = (&columns[*place].0, at + 1, place + 1);
+            return Err(Code::BadData
+                .with(format!("the header has {name} as field {at}, but the table has it as column {place}"))
+                .hint("fields are read by position: declare the columns in the file's order"));
+        }
+        let named = places.iter().flatten().count();
+        if named == columns.len() {
+            return Ok(Line::Header);
+        }
+        if named * 2 >= columns.len() && named > 1 {
+            return Err(Code::BadData
+                .with("the first line looks like a header, but does not name every column")
+                .hint("give the columns the header's names, or remove that line"));
+        }
+        Ok(Line::Message)
+    }
+}
+
+fn is_blank(line: &[u8], delimiter: &[u8]) -> bool {
+    line.iter().all(|byte| byte.is_ascii_whitespace() && *byte != delimiter[0])
+}

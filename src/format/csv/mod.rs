@@ -1,0 +1,53 @@
+//! The `csv` format. [`syntax`] splits lines into fields, [`read`] fills columns from them, and [`write`] spells them.
+
+mod lines;
+mod options;
+mod read;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::sync::Arc;
+
+use rillway_udfs::Type;
+
+use self::options::CsvOptions;
+use super::{DecodeRequest, Decoder, Encoder, Format, Lines};
+use crate::error::{Code, Result};
+use crate::options::Options;
+
+pub fn create(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+    Ok(Arc::new(CsvOptions::read(prefix, options)?))
+}
+
+impl Format for CsvOptions {
+    fn check(&self, columns: &[(String, Type)]) -> Result<()> {
+        let is_simple = |of: &Type| !matches!(of, Type::Array(_) | Type::Map(..) | Type::Row(_) | Type::Null);
+        let fits = |of: &Type| match of {
+            Type::Array(element) => is_simple(element),
+            Type::Row(fields) => fields.iter().all(|(_, of)| is_simple(of)),
+            other => is_simple(other),
+        };
+        match columns.iter().find(|(_, of)| !fits(of)) {
+            Some((name, of)) => Err(Code::InvalidDefinition
+                .with(format!("CSV cannot hold the type {of} of column {name}"))
+                .hint("it holds simple values, and arrays and rows of those")),
+            None => Ok(()),
+        }
+    }
+
+    fn decoder(&self, request: &DecodeRequest) -> Result<Box<dyn Decoder>> {
+        self.check(&request.columns)?;
+        Ok(Box::new(read::CsvDecoder::new(self, request)))
+    }
+
+    fn encoder(&self, columns: &[(String, Type)]) -> Result<Box<dyn Encoder>> {
+        self.check(columns)?;
+        Ok(Box::new(write::CsvEncoder { columns: columns.to_vec(), options: self.clone() }))
+    }
+
+    fn lines(&self) -> Option<&dyn Lines> {
+        Some(self)
+    }
+}

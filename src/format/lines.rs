@@ -1,0 +1,35 @@
+//! Messages as the lines of a file.
+
+use rillway_udfs::Type;
+
+use crate::error::Result;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Line {
+    Message,
+    Blank,
+    Header,
+    /// As a spreadsheet saves an empty row.
+    OnlyDelimiters,
+}
+
+pub trait Lines: Sync {
+    /// That of the first line, without its break. `None` if `text` stops before the break.
+    fn length(&self, text: &[u8]) -> Option<usize> {
+        line_length(text)
+    }
+
+    /// A line `is_first` if only blank ones are before it.
+    fn kind(&self, line: &[u8], _columns: &[(String, Type)], _is_first: bool) -> Result<Line> {
+        Ok(if line.trim_ascii_start().is_empty() { Line::Blank } else { Line::Message })
+    }
+}
+
+/// For messages that hold no line break.
+pub struct OnePerLine;
+
+impl Lines for OnePerLine {}
+
+pub fn line_length(text: &[u8]) -> Option<usize> {
+    memchr::memchr2(b'\n', b'\r', text)
+}
