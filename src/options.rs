@@ -193,7 +193,10 @@ impl OptionValue for Size {
         let text = text.trim();
         let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
         let unit = if unit.is_empty() { "B" } else { unit.trim() };
-        let shift = SIZE_UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit)).map(|(_, shift)| shift);
+        // Flink's 128MB and 128m are powers of two as well.
+        let is_it =
+            |name: &str| [name, &name.replace('i', ""), &name[..1]].iter().any(|own| own.eq_ignore_ascii_case(unit));
+        let shift = SIZE_UNITS.iter().find(|(name, _)| is_it(name)).map(|(_, shift)| shift);
         let bytes = shift.zip(number.parse::<usize>().ok()).and_then(|(shift, number)| number.checked_mul(1 << shift));
         bytes.map(Size).ok_or("a size such as '64KiB' or '256MiB'".to_owned())
     }

@@ -99,7 +99,7 @@ impl TableDefinition {
                 }
                 None => {
                     let (name, kind) = (Ident::with_quote('`', name), ColumnKind::Physical(of.clone()));
-                    ColumnDefinition { name, kind, not_null: false, comment: None }
+                    ColumnDefinition { name, kind, not_null: false, strict_type: None, comment: None }
                 }
             };
             self.columns.push(column);

@@ -68,7 +68,13 @@ impl Table {
         let is_physical = |column: &&ColumnDefinition| matches!(column.kind, ColumnKind::Physical(_));
         let required = columns.iter().filter(is_physical).enumerate().filter(|(_, column)| column.not_null);
         let not_null = required.map(|(at, _)| at).collect();
-        let layout = Layout { columns: stored, primary_key: (!key.is_empty()).then_some(key), partition_key, not_null };
+        let layout = Layout {
+            columns: stored,
+            primary_key: (!key.is_empty()).then_some(key),
+            partition_key,
+            has_inner_not_null: columns.iter().any(|column| column.strict_type.is_some()),
+            not_null,
+        };
         Ok(Table { text, columns, watermark, layout, options, comment })
     }
 

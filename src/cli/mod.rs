@@ -3,6 +3,7 @@
 mod demo;
 mod listen;
 mod printer;
+mod reach;
 mod script;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 use listen::Listen;
+use reach::Reach;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
@@ -35,6 +37,8 @@ enum Command {
         data_dir: PathBuf,
         #[command(flatten)]
         checkpoints: Checkpoints,
+        #[command(flatten)]
+        reach: Reach,
         /// A script to apply at every start. Its jobs go on from where they were
         #[arg(long, env = "RILLWAY_INIT", value_name = "FILE")]
         init: Option<PathBuf>,
@@ -47,11 +51,15 @@ enum Command {
         data_dir: Option<PathBuf>,
         #[command(flatten)]
         checkpoints: Checkpoints,
+        #[command(flatten)]
+        reach: Reach,
     },
     /// Serves sample pipelines over live events, on a Kafka of its own
     Demo {
         #[command(flatten)]
         listen: Listen,
+        #[command(flatten)]
+        reach: Reach,
     },
 }
 
@@ -100,6 +108,8 @@ async fn execute(command: Command) -> Result<()> {
             DataDir::open(scratch.insert(made).path(), None)?
         }
     };
+    let (Command::Serve { reach, .. } | Command::Run { reach, .. } | Command::Demo { reach, .. }) = &command;
+    reach.permits(&dir)?.install();
     let engine = Engine::open(dir).await?;
     let listen_for =
         |kind| signal(kind).map_err(|cause| Code::External.with(format!("cannot listen for signals: {cause}")));
@@ -117,7 +127,7 @@ async fn execute(command: Command) -> Result<()> {
                 server.serve().await
             }
             Command::Run { file, .. } => script::run(file, &engine).await,
-            Command::Demo { listen } => {
+            Command::Demo { listen, .. } => {
                 let server = listen.bind(&engine).await?;
                 announce(&server)?;
                 demo::run(server, &engine, sample_data.insert(demo::Feed::start()?)).await

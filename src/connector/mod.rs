@@ -2,6 +2,8 @@
 
 mod blackhole;
 mod counters;
+mod datagen;
+mod filesystem;
 mod history;
 mod kafka;
 mod print;
@@ -31,13 +33,15 @@ pub const TICK: Duration = Duration::from_secs(1);
 
 type Constructor = fn(&Layout, &Options) -> Result<Arc<dyn Connector>>;
 
-const CONNECTORS: [(&str, Constructor); 4] = [
+const CONNECTORS: [(&str, Constructor); 6] = [
+    ("filesystem", filesystem::create),
+    ("datagen", datagen::create),
     ("kafka", kafka::create),
     ("upsert-kafka", kafka::create_upsert),
     ("blackhole", blackhole::create),
     ("print", print::create),
 ];
-const NOT_BUILT: [&str; 6] = ["datagen", "faker", "filesystem", "jdbc", "elasticsearch-7", "hbase-2.2"];
+const NOT_BUILT: [&str; 4] = ["faker", "jdbc", "elasticsearch-7", "hbase-2.2"];
 
 /// The connector that a table's options describe, and notices about options that have no effect.
 pub fn create(layout: &Layout, given: &OptionMap) -> Result<(Arc<dyn Connector>, Vec<String>)> {
@@ -64,6 +68,8 @@ pub struct Layout {
     pub primary_key: Option<Vec<usize>>,
     pub partition_key: Vec<usize>,
     pub not_null: Vec<usize>,
+    /// Whether a type has NOT NULL on an element or a field.
+    pub has_inner_not_null: bool,
 }
 
 #[derive(Debug, Clone)]

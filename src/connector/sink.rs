@@ -34,6 +34,9 @@ pub trait Writer: Send {
     /// Waits while the destination is behind.
     fn write(&mut self, changes: &Changes, give_up: GiveUp) -> Result<()>;
 
+    /// No row that is on time will come from before `watermark`. At the input's end it is `i64::MAX`.
+    fn advance(&mut self, _watermark: i64) {}
+
     /// Reports a failure that came after `write` returned. Called once a [`super::TICK`].
     fn check(&mut self) -> Result<()> {
         Ok(())

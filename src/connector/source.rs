@@ -45,6 +45,11 @@ pub trait Source: Debug + Send + Sync {
         false
     }
 
+    /// The error for such a query.
+    fn cannot_end(&self, table: &str) -> Error {
+        cannot_end(&format!("table {table}, which starts at the latest offset and so has no past"))
+    }
+
     fn watermark_options(&self) -> WatermarkOptions {
         WatermarkOptions::default()
     }

@@ -1,5 +1,6 @@
 //! Bytes to Arrow and back. A format knows nothing of where its messages come from.
 
+mod avro;
 mod csv;
 mod envelope;
 mod json;
@@ -23,9 +24,12 @@ use crate::error::{Code, Error, Result};
 use crate::options::Options;
 
 /// Sets a format up from the options under a prefix that holds its name, such as `value.json.`.
-type Constructor = fn(&str, &Options) -> Result<Arc<dyn Format>>;
+type Constructor = fn(&str, &Options, &Site) -> Result<Arc<dyn Format>>;
 
-const FORMATS: [(&str, Constructor); 6] = [
+const FORMATS: [(&str, Constructor); 9] = [
+    ("avro", avro::create),
+    ("avro-confluent", avro::create_confluent),
+    ("debezium-avro-confluent", avro::create_debezium),
     ("canal-json", envelope::patch::create_canal),
     ("csv", csv::create),
     ("debezium-json", envelope::debezium::create),
@@ -34,13 +38,23 @@ const FORMATS: [(&str, Constructor); 6] = [
     ("raw", raw::create),
 ];
 
-const OTHER_FLINK_FORMATS: [&str; 7] =
-    ["avro", "avro-confluent", "debezium-avro-confluent", "ogg-json", "orc", "parquet", "protobuf"];
+const OTHER_FLINK_FORMATS: [&str; 4] = ["ogg-json", "orc", "parquet", "protobuf"];
+
+/// What a format may need to know of its table, beside the columns.
+#[derive(Debug, Clone, Default)]
+pub struct Site {
+    /// The names of the NOT NULL columns.
+    pub required: Vec<String>,
+    /// Whether a type has NOT NULL on an element or a field.
+    pub has_inner_not_null: bool,
+    /// Under which a schema is registered, unless an option says otherwise.
+    pub subject: Option<String>,
+}
 
 /// The format called `name`, set up from the options under `prefix`, such as `value.`.
-pub fn create(name: &str, prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+pub fn create(name: &str, prefix: &str, options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
     match FORMATS.iter().find(|(known, _)| *known == name) {
-        Some((_, construct)) => construct(&format!("{prefix}{name}."), options),
+        Some((_, construct)) => construct(&format!("{prefix}{name}."), options, site),
         None if OTHER_FLINK_FORMATS.contains(&name) => Err(Error::unsupported(format!("the format '{name}'"))),
         None => {
             let known = FORMATS.map(|(known, _)| known).into_iter().chain(OTHER_FLINK_FORMATS);

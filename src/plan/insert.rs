@@ -197,6 +197,10 @@ impl Writer for NotNull {
         }
     }
 
+    fn advance(&mut self, watermark: i64) {
+        self.inner.advance(watermark);
+    }
+
     fn check(&mut self) -> Result<()> {
         self.inner.check()
     }

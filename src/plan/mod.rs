@@ -43,7 +43,6 @@ pub use view::{Keyed, Lookup, Repeats};
 
 use crate::catalog::{Catalog, Found, Object, StoredObject};
 use crate::change::BATCH_ROWS;
-use crate::connector::cannot_end;
 use crate::error::{Code, Error, Result};
 use crate::settings::{RuntimeMode, Settings};
 use crate::sql::ast::ObjectName;
@@ -262,9 +261,11 @@ fn constant_row(plan: &LogicalPlan) -> Option<RecordBatch> {
 
 fn check_has_past(plan: &LogicalPlan) -> Result<()> {
     plan.apply_with_subqueries(|node| match node {
-        LogicalPlan::TableScan(scan) if Provider::of(scan).is_ok_and(|own| own.source.has_no_past()) => {
-            Err(cannot_end(&format!("table {}, which starts at the latest offset and so has no past", scan.table_name))
-                .into())
+        LogicalPlan::TableScan(scan)
+            if let Ok(Provider { source, .. }) = Provider::of(scan)
+                && source.has_no_past() =>
+        {
+            Err(source.cannot_end(scan.table_name.table()).into())
         }
         _ => Ok(TreeNodeRecursion::Continue),
     })?;

@@ -44,6 +44,7 @@ pub async fn write_ending(plan: &EndingPlan, target: Target) -> Result<u64> {
         if give_up() {
             return Err(Code::Cancelled.with("the INSERT was cancelled"));
         }
+        writer.advance(crate::state::END);
         writer.flush(&give_up).map(|()| written)
     })
     .await

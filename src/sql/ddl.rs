@@ -10,6 +10,7 @@ use super::statement::{
     ColumnDefinition, ColumnKind, Comment, Commented, Expression, Feature, Like, Merge, ObjectKind, TableDefinition,
     ViewDefinition, Watermark,
 };
+use super::tokens::is_word;
 use super::types::data_type;
 use crate::error::{Code, Result};
 use crate::options::OptionMap;
@@ -135,10 +136,15 @@ pub fn table_element(parser: &mut Parser, table: &mut TableDefinition) -> Result
         return Ok(());
     }
     let name = parser.parse_identifier()?;
+    let mut strict_type = None;
     let (kind, not_null) = if parser.take_words("AS") {
         (ColumnKind::Computed(expression(parser)?), false)
     } else {
-        let (of, not_null) = data_type(parser)?;
+        let (start, (of, not_null)) = (parser.index(), data_type(parser)?);
+        let own = start..parser.index() - if not_null { 2 } else { 0 };
+        if own.clone().any(|index| is_word(&parser.token_at(index).token, "NOT")) {
+            strict_type = Some(text_of(parser, own));
+        }
         if parser.take_words("METADATA") {
             let key = if parser.take_words("FROM") { parser.quoted_text()? } else { name.value.clone() };
             (ColumnKind::Metadata { of, key, is_virtual: parser.take_words("VIRTUAL") }, not_null)
@@ -147,7 +153,7 @@ pub fn table_element(parser: &mut Parser, table: &mut TableDefinition) -> Result
             (ColumnKind::Physical(of), not_null)
         }
     };
-    table.columns.push(ColumnDefinition { name, kind, not_null, comment: comment(parser)? });
+    table.columns.push(ColumnDefinition { name, kind, not_null, strict_type, comment: comment(parser)? });
     Ok(())
 }
 
@@ -177,16 +183,21 @@ pub fn primary_key(parser: &mut Parser, table: &mut TableDefinition, column: Opt
 fn expression(parser: &mut Parser) -> Result<Expression> {
     let start = parser.index();
     let tree = Box::new(parser.parse_expr()?);
-    let mut text = String::new();
-    for index in start..parser.index() {
+    Ok(Expression { tree, text: text_of(parser, start..parser.index()) })
+}
+
+fn text_of(parser: &Parser, tokens: std::ops::Range<usize>) -> String {
+    let (mut text, start) = (String::new(), tokens.start);
+    for index in tokens {
         let token = parser.token_at(index);
         text.extend((index > start && parser.token_at(index - 1).span.end < token.span.start).then_some(' '));
         match &token.token {
             Token::SingleQuotedString(quoted) => text += &format!("'{}'", quoted.replace('\'', "''")),
+            Token::Word(word) if word.quote_style.is_some() => text += &super::quoted_name(&word.value),
             other => text += &other.to_string(),
         }
     }
-    Ok(Expression { tree, text })
+    text
 }
 
 pub fn comment(parser: &mut Parser) -> Result<Option<String>> {

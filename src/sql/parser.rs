@@ -90,7 +90,7 @@ impl Words for Parser<'_> {
     fn quoted_text(&mut self) -> Result<String, ParserError> {
         let token = self.next_token();
         match token.token {
-            Token::SingleQuotedString(text) => Ok(text),
+            Token::SingleQuotedString(text) | Token::UnicodeStringLiteral(text) => Ok(text),
             _ => self.expected("text in single quotes", token),
         }
     }

@@ -24,7 +24,7 @@ impl ColumnDefinition {
     fn to_sql(&self) -> String {
         let not_null = if self.not_null { " NOT NULL" } else { "" };
         let kind = match &self.kind {
-            ColumnKind::Physical(of) => format!("{of}{not_null}"),
+            ColumnKind::Physical(of) => self.strict_type.clone().unwrap_or_else(|| of.to_string()) + not_null,
             ColumnKind::Metadata { of, key, is_virtual } => {
                 format!(
                     "{of}{not_null} METADATA FROM {}{}",

@@ -213,6 +213,8 @@ pub struct ColumnDefinition {
     pub name: Ident,
     pub kind: ColumnKind,
     pub not_null: bool,
+    /// The type's text, if it has NOT NULL on an element or a field, which a [`Type`] does not keep.
+    pub strict_type: Option<String>,
     pub comment: Option<String>,
 }
 

@@ -12,6 +12,7 @@ const OWNER_ONLY: u32 = 0o700;
 const STICKY: u32 = 0o1000;
 
 pub struct DataDir {
+    pub whole: Store,
     /// Tables, views and jobs.
     pub catalog: Store,
     pub checkpoints: Store,
@@ -57,7 +58,7 @@ impl DataDir {
 
     fn over(own: &Store, shared: &Store) -> DataDir {
         let (checkpoints, savepoints) = (shared.folder("checkpoints"), shared.folder("savepoints"));
-        DataDir { catalog: own.folder("catalog"), checkpoints, savepoints, _lock: None }
+        DataDir { whole: own.clone(), catalog: own.folder("catalog"), checkpoints, savepoints, _lock: None }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod data_dir;
 mod envelope;
+mod files;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use bytes::Bytes;
 pub use data_dir::DataDir;
 pub use envelope::seal;
+pub use files::File;
 use futures::{StreamExt, TryStreamExt};
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
@@ -22,6 +24,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::error::{Code, Error, Result};
+use crate::permits::Location;
 
 /// A folder, which need not exist yet.
 #[derive(Debug, Clone)]
@@ -41,14 +44,13 @@ impl Store {
             parsed => parsed.map_err(|cause| invalid(&cause))?,
         };
         if !url.username().is_empty() || url.password().is_some() {
-            let error = Code::InvalidOption.with("a URL for checkpoints cannot hold credentials");
+            let error = Code::InvalidOption.with("the URL of a folder cannot hold credentials");
             return Err(error.hint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"));
         }
         match (url.scheme(), url.host_str()) {
             ("file", _) => Store::local(&url.to_file_path().map_err(|()| invalid(&"write file:///a/whole/path"))?),
             ("s3", Some(bucket)) => {
-                #[expect(deprecated, reason = "ring has no post-quantum key exchange, but pgwire has it built already")]
-                let _ = rustls::crypto::ring::default_provider().install_default(); // It fails if done already.
+                install_tls_provider();
                 // Callers retry for longer, and show the user why they wait.
                 let retry = RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(5), ..Default::default() };
                 let s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build();
@@ -66,7 +68,7 @@ impl Store {
     pub fn local(path: &std::path::Path) -> Result<Store> {
         let invalid =
             |why: &dyn std::fmt::Display| Code::InvalidOption.with(format!("cannot use {}: {why}", path.display()));
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(|cause| invalid(&cause))?;
+        let path = Location::local(path)?.path().to_owned();
         Ok(Store {
             objects: Arc::new(LocalFileSystem::new().with_fsync(true)),
             root: Path::from_absolute_path(&path).map_err(|cause| invalid(&cause))?,
@@ -218,6 +220,11 @@ impl Store {
         let removed = self.objects.delete_stream(files).try_for_each(|_| std::future::ready(Ok(())));
         removed.await.map_err(|cause| self.failure("remove", "", cause))
     }
+}
+
+pub fn install_tls_provider() {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but pgwire has it built already")]
+    let _ = rustls::crypto::ring::default_provider().install_default(); // It fails if done already.
 }
 
 fn seal_json(value: &impl Serialize) -> Result<Bytes> {

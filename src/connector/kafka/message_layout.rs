@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use rillway_udfs::Type;
 
+use super::topics::Topics;
 use crate::connector::{Changelog, Layout};
 use crate::error::{Code, Result};
-use crate::format::{self, Format};
+use crate::format::{self, Format, Site};
 use crate::options::Options;
 
 #[derive(Debug)]
@@ -46,10 +47,11 @@ impl Part {
 }
 
 impl MessageLayout {
-    pub fn plain(layout: &Layout, options: &Options) -> Result<Self> {
+    pub fn plain(layout: &Layout, options: &Options, topics: &Topics) -> Result<Self> {
+        let [of_key, of_value] = sites(layout, options, topics);
         let value = match (options.text("format"), options.text("value.format")) {
-            (Some(name), None) => format::create(name, "", options)?,
-            (None, Some(name)) => format::create(name, "value.", options)?,
+            (Some(name), None) => format::create(name, "", options, &of_value)?,
+            (None, Some(name)) => format::create(name, "value.", options, &of_value)?,
             (Some(_), Some(_)) => return Err(Code::InvalidOption.with("set 'format' or 'value.format', not both")),
             (None, None) => return Err(options.missing("format")),
         };
@@ -65,22 +67,24 @@ impl MessageLayout {
         };
         let key = match (options.text("key.format"), options.get::<Vec<String>>("key.fields")?) {
             (None, None) => None,
-            (Some(format), Some(names)) => {
-                Some((append_format(format, "key.", options)?, names.iter().map(column).collect::<Result<_>>()?))
-            }
+            (Some(format), Some(names)) => Some((
+                append_format(format, "key.", options, &of_key)?,
+                names.iter().map(column).collect::<Result<_>>()?,
+            )),
             (Some(_), None) => return Err(options.missing("key.fields")),
             (None, Some(_)) => return Err(options.missing("key.format")),
         };
         Self::new(layout, options, key, value)
     }
 
-    pub fn upsert(layout: &Layout, options: &Options) -> Result<Self> {
+    pub fn upsert(layout: &Layout, options: &Options, topics: &Topics) -> Result<Self> {
+        let [of_key, of_value] = sites(layout, options, topics);
         let Some(primary_key) = layout.primary_key.clone() else {
             let error = Code::InvalidDefinition.with("an 'upsert-kafka' table needs a primary key");
             return Err(error.hint("PRIMARY KEY (...) NOT ENFORCED names the columns of the message's key"));
         };
-        let key = append_format(&options.require::<String>("key.format")?, "key.", options)?;
-        let value = append_format(&options.require::<String>("value.format")?, "value.", options)?;
+        let key = append_format(&options.require::<String>("key.format")?, "key.", options, &of_key)?;
+        let value = append_format(&options.require::<String>("value.format")?, "value.", options, &of_value)?;
         Ok(MessageLayout { tombstones_delete: true, ..Self::new(layout, options, Some((key, primary_key)), value)? })
     }
 
@@ -116,8 +120,20 @@ impl MessageLayout {
     }
 }
 
-fn append_format(name: &str, prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
-    let format = format::create(name, prefix, options)?;
+/// For the key, and for the value.
+fn sites(layout: &Layout, options: &Options, topics: &Topics) -> [Site; 2] {
+    [("key", options.text("key.fields-prefix").unwrap_or_default()), ("value", "")].map(|(part, prefix)| {
+        let required = layout.not_null.iter().filter_map(|column| layout.columns[*column].0.strip_prefix(prefix));
+        Site {
+            required: required.map(String::from).collect(),
+            has_inner_not_null: layout.has_inner_not_null,
+            subject: topics.only().map(|topic| format!("{topic}-{part}")),
+        }
+    })
+}
+
+fn append_format(name: &str, prefix: &str, options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+    let format = format::create(name, prefix, options, site)?;
     if format.is_changelog() {
         return Err(
             Code::InvalidOption.with(format!("'{prefix}format' must hold plain rows here, but '{name}' holds changes"))

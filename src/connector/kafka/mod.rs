@@ -7,6 +7,7 @@ mod native;
 mod position;
 mod properties;
 mod read;
+mod security;
 mod topics;
 mod write;
 
@@ -54,18 +55,22 @@ pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> 
     let partitioners = [("default", false), ("round-robin", false), ("fixed", true)];
     let fixed_partitioner = options.choice("sink.partitioner", &partitioners)?.unwrap_or(false);
     let start = Position::startup(options)?;
-    Ok(Arc::new(KafkaTable { start, fixed_partitioner, ..table(options, || MessageLayout::plain(layout, options))? }))
+    Ok(Arc::new(KafkaTable {
+        start,
+        fixed_partitioner,
+        ..table(options, |topics| MessageLayout::plain(layout, options, topics))?
+    }))
 }
 
 pub fn create_upsert(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
     for key in ["sink.buffer-flush.max-rows", "sink.buffer-flush.interval"] {
         options.ignore(key, "a key's updates are merged whenever the job has a backlog");
     }
-    Ok(Arc::new(table(options, || MessageLayout::upsert(layout, options))?))
+    Ok(Arc::new(table(options, |topics| MessageLayout::upsert(layout, options, topics))?))
 }
 
 /// Reads the options that both connectors have.
-fn table(options: &Options, message: impl FnOnce() -> Result<MessageLayout>) -> Result<KafkaTable> {
+fn table(options: &Options, message: impl FnOnce(&Topics) -> Result<MessageLayout>) -> Result<KafkaTable> {
     let topics = Topics::read(options)?;
     options.ignore("scan.parallelism", ONE_PARALLELISM);
     options.ignore("sink.parallelism", ONE_PARALLELISM);
@@ -80,10 +85,10 @@ fn table(options: &Options, message: impl FnOnce() -> Result<MessageLayout>) -> 
     let old_discovery = options.get(properties::DISCOVERY_INTERVAL)?;
     let discovery = options.get("scan.topic-partition-discovery.interval")?.or(old_discovery);
     Ok(KafkaTable {
+        message: message(&topics)?,
         topics,
         guarantee: guarantee(options, &properties)?,
         properties,
-        message: message()?,
         start: Position::Earliest,
         bound: Position::bound(options)?,
         discovery: Some(discovery.unwrap_or(DEFAULT_DISCOVERY)).filter(|interval| !interval.is_zero()),

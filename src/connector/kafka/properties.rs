@@ -5,7 +5,7 @@
 use rdkafka::ClientConfig;
 
 use super::position::Position;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::options::Options;
 
 const PREFIX: &str = "properties.";
@@ -122,7 +122,6 @@ const PRODUCER_DEFAULTS: [(&str, &str); 7] = [
     ("linger.ms", "5"),
 ];
 
-#[derive(Debug)]
 pub struct Properties {
     pub servers: String,
     pub group: Option<String>,
@@ -141,7 +140,10 @@ impl Properties {
             settings.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
         };
         let (mut consumer, mut producer) = (config(&CONSUMER_DEFAULTS), config(&PRODUCER_DEFAULTS));
-        refuse_security(options)?;
+        for (name, value) in super::security::settings(options, &servers)? {
+            consumer.set(name, &value);
+            producer.set(name, value);
+        }
         // As in Java, weaker acknowledgements turn idempotence off. One request at a time then keeps the order.
         if matches!(options.text("properties.acks"), Some("0" | "1")) {
             producer.set("enable.idempotence", "false");
@@ -202,12 +204,9 @@ fn is_idempotent(producer: &ClientConfig) -> bool {
     producer.get("enable.idempotence").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
-/// No message here repeats a value, since these hold passwords.
-fn refuse_security(options: &Options) -> Result<()> {
-    let protocol = options.text("properties.security.protocol").unwrap_or("PLAINTEXT");
-    let secured = options.keys_under("properties.ssl.").chain(options.keys_under("properties.sasl.")).next();
-    match secured.or((!protocol.eq_ignore_ascii_case("PLAINTEXT")).then_some("properties.security.protocol")) {
-        Some(key) => Err(Error::unsupported("a connection to Kafka with TLS or SASL").detail(format!("see '{key}'"))),
-        None => Ok(()),
+/// Leaves out the settings, which may hold secrets.
+impl std::fmt::Debug for Properties {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.servers)
     }
 }

@@ -13,11 +13,11 @@ use std::sync::Arc;
 use rillway_udfs::Type;
 
 use self::options::CsvOptions;
-use super::{DecodeRequest, Decoder, Encoder, Format, Lines};
+use super::{DecodeRequest, Decoder, Encoder, Format, Lines, Site};
 use crate::error::{Code, Result};
 use crate::options::Options;
 
-pub fn create(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+pub fn create(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
     Ok(Arc::new(CsvOptions::read(prefix, options)?))
 }
 

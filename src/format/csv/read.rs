@@ -137,7 +137,9 @@ fn put_parts(values: &mut Values, row: usize, text: &[u8], options: &CsvOptions,
         ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + delimiter.len())..end]))
     };
     match values {
-        Values::List(list) => list.push(parts(), |column, row, part| put(column, row, part, options, faults))?,
+        Values::List(list) => list.push(|elements, end| {
+            parts().try_for_each(|part| put(elements, std::mem::replace(end, *end + 1), part, options, faults))
+        })?,
         Values::Row(nested) if options.ignore_parse_errors || parts().count() == nested.row.columns.len() => {
             let mut fields = nested.row.columns.iter_mut().zip(parts());
             fields.try_for_each(|(column, part)| put(column, row, part, options, faults))?;

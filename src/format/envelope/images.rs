@@ -8,8 +8,9 @@ use arrow::array::ArrayRef;
 use crate::change::Op;
 use crate::error::Result;
 use crate::format::DecodeRequest;
-use crate::format::json::read::{Context, Row};
+use crate::format::json::read::{Context, Row, Values};
 use crate::format::json::syntax::{Cursor, Node};
+use crate::unchanged;
 
 pub struct Images {
     pub row: Row,
@@ -57,34 +58,55 @@ impl Images {
     }
 
     /// Makes `changes` the current event's rows, and returns their number.
-    pub fn settle(&mut self, changes: &[(Op, Image)], context: &mut Context) -> Result<usize> {
+    pub fn settle<'a>(
+        &mut self,
+        changes: impl Iterator<Item = (Op, Image<'a>)>,
+        context: &mut Context,
+    ) -> Result<usize> {
+        let before = self.ops.len();
         for (op, image) in changes {
             let row = self.ops.len();
             if image.row != row || row >= self.end {
                 self.truncate(row);
                 self.read(&mut Cursor::new(image.text), context)?;
             }
-            self.ops.push(*op);
+            self.ops.push(op);
             context.nulled_fields += image.nulled_fields;
         }
         if self.end > self.ops.len() {
             self.truncate(self.ops.len());
         }
-        Ok(changes.len())
+        Ok(self.ops.len() - before)
     }
 
     /// Adds a change at once. Each of `layers` replaces values of those before it.
     pub fn add(&mut self, op: Op, layers: &[Node], context: &mut Context) -> Result<()> {
-        for layer in layers {
-            let cursor = &mut Cursor::new(layer.0);
-            if cursor.peek() != b'{' {
-                return Err(cursor.expected("a row's object"));
-            }
-            self.row.read(cursor, self.end, context)?;
-        }
+        self.push(op, |row, at| {
+            layers.iter().map(|layer| Cursor::new(layer.0)).try_for_each(|mut cursor| match cursor.peek() {
+                b'{' => row.read(&mut cursor, at, context),
+                _ => Err(cursor.expected("a row's object")),
+            })
+        })
+    }
+
+    /// Adds a change, which `read` puts at the row that it is given.
+    #[inline]
+    pub fn push(&mut self, op: Op, read: impl FnOnce(&mut Row, usize) -> Result<()>) -> Result<()> {
+        read(&mut self.row, self.end)?;
         self.ops.push(op);
         self.end += 1;
         Ok(())
+    }
+
+    /// Under a primary key, lets those placeholders pass that a later step can fill in.
+    pub fn take_placeholders(&mut self) {
+        let is_keyed = self.has_primary_key();
+        for column in self.row.columns.iter_mut().filter(|own| is_keyed && unchanged::can_hold(&own.of.data_type())) {
+            column.takes_placeholder = true;
+            if let Values::List(list) = &mut column.values {
+                list.elements.takes_placeholder = true;
+            }
+        }
     }
 
     pub fn count(&self) -> usize {

@@ -7,3 +7,5 @@ pub mod debezium;
 mod images;
 mod metadata;
 pub mod patch;
+
+pub use images::Images;

@@ -14,11 +14,11 @@ use rillway_udfs::Type;
 use self::options::JsonOptions;
 use self::read::{Context, MessageDecoder, Row};
 use self::write::{JsonEncoder, Wrapping};
-use super::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine};
+use super::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, Site};
 use crate::error::{Code, Result};
 use crate::options::Options;
 
-pub fn create(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+pub fn create(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
     Ok(Arc::new(Json(JsonOptions::for_rows(prefix, options)?)))
 }
 

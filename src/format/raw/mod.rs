@@ -14,12 +14,12 @@ use arrow::buffer::MutableBuffer;
 use rillway_udfs::Type;
 
 use self::charset::Charset;
-use super::{DecodeRequest, Decoded, Decoder, Encoder, Format};
+use super::{DecodeRequest, Decoded, Decoder, Encoder, Format, Site};
 use crate::change::Changes;
 use crate::error::{Code, Result};
 use crate::options::Options;
 
-pub fn create(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+pub fn create(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
     let orders = [("big-endian", true), ("little-endian", false)];
     let is_big_endian = options.choice(&format!("{prefix}endianness"), &orders)?.unwrap_or(true);
     let charset = options.choice(&format!("{prefix}charset"), &Charset::NAMES)?.unwrap_or(Charset::Utf8);

@@ -15,7 +15,7 @@ use super::{Barrier, Control, Part, Reporter};
 use crate::change::Changes;
 use crate::connector::{Counts, TICK, Writer, Writers};
 use crate::error::Result;
-use crate::operator::{Journal, Operator, Output};
+use crate::operator::{Close, Journal, Operator, Output};
 use crate::plan::Routing;
 use crate::runtime::Pipeline;
 use crate::runtime::status::Status;
@@ -129,6 +129,11 @@ impl Operator for Write {
         self.writer.lock().write(&changes, &|| self.control.is_aborted())?;
         self.rows += changes.len() as u64;
         self.status.counters.add(Counts { rows_out: changes.len() as u64, ..Counts::default() });
+        Ok(())
+    }
+
+    fn close_epoch(&mut self, close: &mut Close, _: &mut Output) -> Result<()> {
+        self.writer.lock().advance(close.time.watermark);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Debezium's envelope, and the changes that each operation makes.
+//! Debezium's envelope in JSON.
 
 use std::sync::LazyLock;
 
@@ -6,14 +6,15 @@ use arrow::array::ArrayRef;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rillway_udfs::Type;
 
+use super::effect::{Effect, effect};
 use super::schema::Schema;
 use crate::change::Op;
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::format::DecodeRequest;
 use crate::format::envelope::images::{Image, Images};
 use crate::format::envelope::metadata::{Metadata, MetadataColumns};
-use crate::format::json::read::{Context, Records, Values};
-use crate::format::json::syntax::{Cursor, Keys, Node, Pattern, excerpt};
+use crate::format::json::read::{Context, Records};
+use crate::format::json::syntax::{Cursor, Keys, Node, Pattern};
 use crate::unchanged;
 
 const MEMBERS: [&str; 7] = ["before", "after", "op", "ts_ms", "source", "schema", "payload"];
@@ -65,14 +66,7 @@ struct Event<'a> {
 impl Events {
     pub fn new(request: &DecodeRequest) -> Result<Self> {
         let (metadata, mut images) = (MetadataColumns::new(request, metadata())?, Images::new(request));
-        if images.has_primary_key() {
-            for column in images.row.columns.iter_mut().filter(|own| unchanged::can_hold(&own.of.data_type())) {
-                column.takes_placeholder = true;
-                if let Values::List(list) = &mut column.values {
-                    list.elements.takes_placeholder = true;
-                }
-            }
-        }
+        images.take_placeholders();
         let schema = Schema::absent(&mut images.row);
         Ok(Events { keys: [Keys::new(MEMBERS), Keys::new(MEMBERS)], schema, images, metadata })
     }
@@ -113,41 +107,16 @@ impl Events {
 
     /// Turns the event's images into changes, and returns their number.
     fn apply(&mut self, event: &Event, context: &mut Context) -> Result<usize> {
-        let op = event.members[OP].ok_or_else(|| bad("the Debezium event has no \"op\""))?;
-        let after = || event.after.ok_or_else(|| bad("the Debezium event has no \"after\" image"));
-        let before = event.before.filter(|image| !image.lacks_key);
-        let is_keyed = self.images.has_primary_key();
-        let changes: &[_] = match (Node(op).text(&mut context.scratch).unwrap_or_default(), before) {
-            (b"c" | b"r", _) => &[(Op::Insert, after()?)],
-            (b"u", Some(before)) => &[(Op::UpdateBefore, before), (Op::UpdateAfter, after()?)],
-            (b"u", None) if is_keyed => &[(Op::UpdateAfter, after()?)],
-            (b"d", Some(before)) => &[(Op::Delete, before)],
-            (b"u" | b"d", None) => return Err(no_old_row(is_keyed)),
-            (b"t", _) if is_keyed => {
+        let op = event.members[OP].map(Node).unwrap_or_default();
+        let op = op.text(&mut context.scratch).unwrap_or(op.0);
+        match effect(op, event.before.filter(|image| !image.lacks_key), event.after, self.images.has_primary_key())? {
+            Effect::Changes(changes) => self.images.settle(changes.into_iter().flatten(), context),
+            Effect::Truncate => {
                 context.truncates = true;
-                &[]
+                self.images.settle(std::iter::empty(), context)
             }
-            (b"t", _) => {
-                return Err(bad("cannot apply a Debezium truncate event").hint("declare the table's PRIMARY KEY"));
-            }
-            _ => return Err(bad(&format!("unknown Debezium operation {}", excerpt(op)))),
-        };
-        self.images.settle(changes, context)
+        }
     }
-}
-
-fn bad(message: &str) -> Error {
-    Code::BadData.with(message)
-}
-
-fn no_old_row(is_keyed: bool) -> Error {
-    let (message, remedy) = if is_keyed {
-        ("the Debezium delete has no \"before\" image that holds the primary key", "")
-    } else {
-        ("the Debezium event has no \"before\" image", "declare the table's PRIMARY KEY, or ")
-    };
-    bad(message)
-        .hint(format!("{remedy}have the database log old rows: in Postgres, ALTER TABLE … REPLICA IDENTITY FULL"))
 }
 
 impl Records for Events {

@@ -1,5 +1,6 @@
 //! The `debezium-json` format.
 
+mod effect;
 mod events;
 mod schema;
 #[cfg(test)]
@@ -9,15 +10,17 @@ use std::sync::Arc;
 
 use rillway_udfs::Type;
 
+pub use self::effect::{Effect, effect};
 use self::events::Events;
+pub use self::schema::logical_spelling;
 use crate::error::{Code, Result};
 use crate::format::json::options::JsonOptions;
 use crate::format::json::read::{Context, MessageDecoder};
 use crate::format::json::write::{JsonEncoder, Wrapping};
-use crate::format::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, json};
+use crate::format::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, Site, json};
 use crate::options::Options;
 
-pub fn create(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+pub fn create(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
     let schema_include = options.get(&format!("{prefix}schema-include"))?.unwrap_or(false);
     Ok(Arc::new(Debezium { options: JsonOptions::for_events(prefix, options)?, schema_include }))
 }

@@ -92,6 +92,10 @@ fn follow(column: &mut Column, schema: Node) {
 fn spelling(schema: Node) -> Option<Spelling> {
     match schema.get("name").text(&mut Vec::new())? {
         DECIMAL => Some(Spelling::Base64Decimal { scale: schema.get("parameters").get("scale").integer()? }),
-        name => LOGICAL_TYPES.iter().find(|(known, _)| known.as_bytes() == name).map(|(_, spelling)| *spelling),
+        name => logical_spelling(name),
     }
+}
+
+pub fn logical_spelling(name: &[u8]) -> Option<Spelling> {
+    LOGICAL_TYPES.iter().find(|(known, _)| known.as_bytes() == name).map(|(_, spelling)| *spelling)
 }

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::format::json::options::JsonOptions;
 use crate::format::json::read::{Context, MessageDecoder};
 use crate::format::json::write::{JsonEncoder, Wrapping};
-use crate::format::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, json};
+use crate::format::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, Site, json};
 use crate::options::{NamePattern, Options};
 
 /// What tells the two apart.
@@ -73,7 +73,7 @@ const MAXWELL: Producer = Producer {
     },
 };
 
-pub fn create_canal(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+pub fn create_canal(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
     let mut filters = Vec::new();
     for (member, name) in [(DATABASE, "database"), (TABLE, "table")] {
         filters.extend(options.get(&format!("{prefix}{name}.include"))?.map(|pattern| (member, pattern)));
@@ -81,7 +81,7 @@ pub fn create_canal(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> 
     Ok(Arc::new(Patches { producer: &CANAL, options: JsonOptions::for_events(prefix, options)?, filters }))
 }
 
-pub fn create_maxwell(prefix: &str, options: &Options) -> Result<Arc<dyn Format>> {
+pub fn create_maxwell(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
     Ok(Arc::new(Patches {
         producer: &MAXWELL,
         options: JsonOptions::for_events(prefix, options)?,

@@ -50,17 +50,10 @@ impl List {
         Ok(())
     }
 
-    /// Adds a row. `put` reads each of `items` into a row of the elements.
-    pub fn push<T>(
-        &mut self,
-        items: impl Iterator<Item = T>,
-        mut put: impl FnMut(&mut Column, usize, T) -> Result<()>,
-    ) -> Result<()> {
+    /// Adds a row. `put` takes the elements and their count, and raises that for each that it reads into them.
+    pub fn push(&mut self, put: impl FnOnce(&mut Column, &mut usize) -> Result<()>) -> Result<()> {
         let mut end = self.offsets.end();
-        for item in items {
-            put(&mut self.elements, end, item)?;
-            end += 1;
-        }
+        put(&mut self.elements, &mut end)?;
         self.offsets.push(end);
         Ok(())
     }
@@ -84,7 +77,7 @@ impl List {
 }
 
 pub struct Map {
-    keys: Bytes,
+    pub keys: Bytes,
     pub values: List,
 }
 

@@ -64,10 +64,7 @@ impl Column {
             self.pad(row);
         }
         if context.placeholders.iter().any(|placeholder| cursor.is_at(placeholder)) && !self.takes_placeholder {
-            return Err(unchanged::unknown(
-                &self.path,
-                "which only a primary key can fill in, in text, bytes or an array",
-            ));
+            return Err(self.unavailable());
         }
         let start = cursor.position();
         let fits = match &mut self.values {
@@ -95,6 +92,11 @@ impl Column {
         let fits = push(&mut self.values)?;
         self.len = row + usize::from(fits);
         Ok(fits)
+    }
+
+    #[cold]
+    pub fn unavailable(&self) -> Error {
+        unchanged::unknown(&self.path, "which only a primary key can fill in, and only in text, bytes or an array")
     }
 
     pub fn unfit(&self, value: &str) -> Error {

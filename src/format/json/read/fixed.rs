@@ -78,7 +78,7 @@ impl Fixed {
     }
 
     #[inline(always)]
-    fn push<T: ArrowNativeType>(&mut self, value: Option<T>) -> Option<()> {
+    pub fn push<T: ArrowNativeType>(&mut self, value: Option<T>) -> Option<()> {
         value.map(|value| self.values.push(value))
     }
 
@@ -129,7 +129,7 @@ impl Fixed {
     }
 
     #[inline(always)]
-    fn push_integer(&mut self, value: i64) -> Option<()> {
+    pub fn push_integer(&mut self, value: i64) -> Option<()> {
         match self.width {
             1 => self.push(i8::try_from(value).ok()),
             2 => self.push(i16::try_from(value).ok()),
@@ -140,7 +140,7 @@ impl Fixed {
 
     /// An integer is a date or a time only where its unit is known.
     #[inline(never)]
-    fn push_count(&mut self, count: i64) -> Option<()> {
+    pub fn push_count(&mut self, count: i64) -> Option<()> {
         match (self.spelling, &self.of) {
             (Spelling::SinceMidnight(unit), Type::Time(_)) => self.push_time(count.checked_mul(unit)?),
             (Spelling::SinceEpoch(unit), _) => {
@@ -167,13 +167,23 @@ impl Fixed {
         self.push((0..NANOS_PER_DAY).contains(&nanos).then_some((nanos / 1_000_000) as i32))
     }
 
-    /// Goes by way of the number's text, so that it fits a column exactly when that text would.
     #[inline(never)]
     fn push_base64_decimal(&mut self, text: &[u8], scale: i32) -> Option<()> {
         let mut bytes = [0; 32];
-        let length = BASE64_STANDARD.decode_slice(text, &mut bytes).ok().filter(|length| *length > 0)?;
-        // The arithmetic shift extends the sign.
-        let digits = i256::from_be_bytes(bytes) >> (8 * (bytes.len() - length)) as u8;
+        let length = BASE64_STANDARD.decode_slice(text, &mut bytes).ok()?;
+        self.push_unscaled(&bytes[..length], scale)
+    }
+
+    /// Takes a big-endian two's-complement integer. It fits a column exactly when the number's text would.
+    pub fn push_unscaled(&mut self, integer: &[u8], scale: i32) -> Option<()> {
+        let mut bytes = [if *integer.first()? < 0x80 { 0 } else { 0xff }; 32];
+        bytes[32_usize.checked_sub(integer.len())?..].copy_from_slice(integer);
+        let digits = i256::from_be_bytes(bytes);
+        if let Type::Decimal(precision, own) = self.of
+            && i32::from(own) == scale
+        {
+            return self.push(digits.to_i128().filter(|digits| digits.unsigned_abs() < 10_u128.pow(precision.into())));
+        }
         let mut text = digits.to_i128().map_or_else(|| digits.to_string(), |digits| digits.to_string());
         if scale != 0 {
             text.extend(["e", itoa::Buffer::new().format(-i64::from(scale))]);
