@@ -79,6 +79,10 @@ impl Session {
             }
             Object::View(view) if kind == ObjectKind::View => view.to_sql(&[]),
             Object::Materialized(own) if kind == ObjectKind::MaterializedView => {
+                // Only a hint can hold a secret.
+                if !own.definition.view.text.contains("/*+") {
+                    return Ok(own.definition.view.text.clone());
+                }
                 own.definition.view.to_sql(&own.definition.primary_key)
             }
             Object::Function(function) => return Ok(function.text.clone()),

@@ -3,15 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::support::{Kafka, ids, rillway, signal};
-
-/// Whether the script succeeded, and what it printed on each stream.
-fn run(script: impl AsRef<[u8]>) -> (bool, String, String) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(file.path(), script).unwrap();
-    let output = rillway().arg("run").arg(file.path()).output().unwrap();
-    (output.status.success(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
-}
+use crate::support::{Kafka, ids, rillway, run_script, signal};
 
 #[test]
 fn a_script_prints_its_results_and_waits_for_its_jobs() {
@@ -26,13 +18,13 @@ fn a_script_prints_its_results_and_waits_for_its_jobs() {
         INSERT INTO p SELECT id, 'a;b' FROM t WHERE id = 1",
         kafka.json(&topic)
     );
-    let (succeeded, output, errors) = run(script);
+    let (succeeded, output, errors) = run_script(script);
     assert!(succeeded && output.contains("| +I | 200 ") && output.contains("+I[1, a;b]"), "{output}{errors}");
 }
 
 #[test]
 fn a_script_stops_at_an_error_and_shows_its_line() {
-    let (succeeded, output, errors) = run("SELECT 1;\nSELECT * FROM nowhere;\nSELECT 'after';");
+    let (succeeded, output, errors) = run_script("SELECT 1;\nSELECT * FROM nowhere;\nSELECT 'after';");
     assert!(!succeeded && !output.contains("after"), "{output}");
     assert!(errors.contains(":2:15\nSELECT * FROM nowhere;\n              ^"), "{errors}");
 }

@@ -93,4 +93,12 @@ async fn a_job_restarts_from_s3_and_leaves_its_savepoint_there() {
         .await;
     kafka.send("in", ids(6..8));
     client.awaits("SELECT * FROM counts", &["0|4", "1|4"]).await;
+
+    let table =
+        "CREATE TABLE f PARTITIONED BY (k) WITH ('connector' = 'filesystem', 'format' = 'csv', 'path' = 's3a://state/";
+    let query = "') AS SELECT id, MOD(id, 2) AS k FROM t";
+    client.run("RESET 'execution.state-recovery.path'").await;
+    assert_eq!(client.error(&format!("{table}team a/checkpoints{query}")).await.code().code(), "42501");
+    client.run(&format!("{table}files{query}")).await;
+    client.awaits("SELECT k, COUNT(*) FROM f GROUP BY k", &["0|4", "1|4"]).await;
 }

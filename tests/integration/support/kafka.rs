@@ -45,6 +45,16 @@ impl Kafka {
         (Self::launch(Some(&proxy)), proxy)
     }
 
+    /// One that only [`super::gate::guard`] leads to, and so none of the methods that talk to it work.
+    pub fn guarded(tls: openssl::ssl::SslAcceptor, password: &'static str) -> Self {
+        let (listener, dir) = (std::net::TcpListener::bind("127.0.0.1:0").expect("a free port"), ScratchDir::create());
+        let address = listener.local_addr().expect("an address");
+        let config = Config { advertised_port: Some(address.port()), ..Config::new(dir.path()) };
+        let broker = TestBroker::start(config.clone()).expect("the broker starts");
+        super::gate::guard(listener, broker.address().to_string(), tls, password);
+        Self::at(address.to_string(), Some((broker, config, dir)))
+    }
+
     fn launch(proxy: Option<&Proxy>) -> Self {
         let dir = ScratchDir::create();
         let config = Config { advertised_port: proxy.map(Proxy::port), ..Config::new(dir.path()) };

@@ -2,10 +2,12 @@
 
 mod client;
 mod follower;
+mod gate;
 mod kafka;
 mod message;
 mod proxy;
 mod raw;
+mod registry;
 mod scratch;
 mod server;
 
@@ -18,6 +20,7 @@ pub use kafka::Kafka;
 pub use message::Message;
 pub use proxy::Proxy;
 pub use raw::Raw;
+pub use registry::Registry;
 pub use server::{Server, copy_dir, rillway};
 
 /// How long any one step may take. It is generous, since only a failing test waits that long.
@@ -101,4 +104,12 @@ pub fn product(select: &str, times: usize) -> String {
     let values: Vec<_> = (0..1000).map(|n| format!("({n})")).collect();
     let tables: Vec<_> = (0..times).map(|index| format!("t AS t{index}")).collect();
     format!("WITH t (n) AS (VALUES {}) SELECT {select} FROM {}", values.join(","), tables.join(","))
+}
+
+/// Whether the script succeeded, and what it printed on each stream.
+pub fn run_script(script: impl AsRef<[u8]>) -> (bool, String, String) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(file.path(), script).unwrap();
+    let output = rillway().arg("run").arg(file.path()).output().unwrap();
+    (output.status.success(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
 }

@@ -70,11 +70,11 @@ fn bad_events_are_skipped_and_counted() {
 
 #[test]
 fn what_would_leave_a_wrong_table_is_never_skipped() {
-    let mut reader = reader(LENIENT, Some(vec![0]));
-    assert!(reader.read(r#"{"op": "t"}"#).unwrap_err().message.contains("truncate"));
-    let image = r#"{"id": 1, "s": "__debezium_unavailable_value"}"#;
-    assert_eq!(reader.read(format!(r#"{{"op": "u", "after": {image}}}"#)).unwrap_err().code, Code::Unsupported);
-    assert_eq!(reader.read(format!(r#"{{"op": "d", "before": {image}}}"#)).unwrap(), 1);
+    let update = r#"{"op": "u", "before": {"id": 1}, "after": {"id": 1, "s": "__debezium_unavailable_value"}}"#;
+    assert!(reader(LENIENT, None).read(update).unwrap_err().message.contains("placeholder"));
+    let mut keyed = reader(LENIENT, Some(vec![0]));
+    assert_eq!(keyed.read(update).unwrap(), 2);
+    assert_eq!(keyed.read(r#"{"op": "c", "after": {"id": 2}} {"op": "t"}"#).unwrap_err().code, Code::Unsupported);
 }
 
 #[test]
