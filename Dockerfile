@@ -4,7 +4,9 @@ COPY . .
 RUN cargo build --release --locked --bin rillway
 
 FROM debian:bookworm-slim
-RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin rillway \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates libssl3 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin rillway \
     && install -d -o rillway -g rillway /var/lib/rillway
 COPY --from=build /src/target/release/rillway /usr/local/bin/rillway
 USER 10001:10001

@@ -34,7 +34,7 @@ pub mod connector;
 mod drill;
 pub mod error;
 pub mod format;
-pub mod keystore;
+mod keystore;
 pub mod operator;
 pub mod options;
 mod permits;
@@ -45,7 +45,7 @@ pub mod session;
 pub mod settings;
 pub mod sql;
 pub mod state;
-mod store;
+pub mod store;
 mod unchanged;
 pub mod view;
 

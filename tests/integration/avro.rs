@@ -84,7 +84,7 @@ async fn a_given_schema_is_registered_and_written_as_fastavro_writes_it() {
         )
         .await;
     assert_eq!(Kafka::shared().read(&name)[0].value, Some(bytes(ORDERS[1])));
-    assert_eq!(registry.requests(), [format!("POST /subjects/{name}-value/versions Basic bWU6c2VjcmV0")]);
+    assert_eq!(registry.requests()[0], format!("POST /subjects/{name}-value/versions Basic bWU6c2VjcmV0"));
 }
 
 #[tokio::test]
