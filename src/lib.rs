@@ -6,9 +6,8 @@
 //! ```
 //!
 //! Imports point only to the right. `sql` (text to statements), `store` (files that last), `view` (the rows of
-//! materialized views), `change`, `settings`, `options`, `drill` and `error` are under all of it, and the `rillway_udfs`
-//! crate has Flink's types and functions.
-//! `docs/architecture.md` tells how they work.
+//! materialized views) and the other modules are under all of it, and the `rillway_udfs` crate has Flink's types and
+//! functions. `docs/architecture.md` tells how they work.
 //!
 //! ```
 //! use futures::TryStreamExt;

@@ -84,7 +84,7 @@ impl<'a> Options<'a> {
 
 /// Replaces each value that may hold a secret.
 pub fn hide_secrets(options: &mut OptionMap) {
-    const WORDS: [&str; 8] = ["password", "secret", "token", "jaas", "user-info", "credential", "store.key", "apikey"];
+    const WORDS: [&str; 7] = ["password", "secret", "token", "jaas", "user-info", "store.key", "apikey"];
     for (key, value) in options {
         let is_telling = |text: &str| WORDS.iter().any(|word| text.to_lowercase().contains(word));
         if is_telling(key) || key.ends_with("url") && (is_telling(value) || value.contains('@')) {

@@ -142,7 +142,11 @@ impl Session {
         let mut definition = table_of(&found)?.definition();
         definition.alter(change)?;
         let altered = self.described(self.checked(Table::derived(definition)?)?).await;
-        self.catalog.replace(&found, altered.map_err(Error::without_place)?).await
+        let explained = |error: Error| match error.code {
+            Code::UndefinedColumn => error.hint("a computed column or the watermark needs it"),
+            _ => error,
+        };
+        self.catalog.replace(&found, altered.map_err(|error| explained(error.without_place()))?).await
     }
 
     pub(super) async fn comment(&self, Comment { object, on, text }: Comment) -> Result<()> {

@@ -13,7 +13,8 @@ use super::{alter, ddl, function, materialized, place, postgres, setting, show};
 use crate::error::{Code, Error, Place, Result};
 
 /// Flink's other statements.
-const NOT_BUILT: [&str; 13] = [
+const NOT_BUILT: [&str; 14] = [
+    "ALTER DATABASE",
     "ALTER",
     "USE MODULES",
     "REPLACE TABLE",

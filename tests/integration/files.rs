@@ -93,6 +93,18 @@ async fn partitions_hold_any_value_and_large_files_come_back_whole() {
 }
 
 #[tokio::test]
+async fn no_row_is_taken_for_a_header_or_lost_behind_a_quote() {
+    let (dir, server) = (tempfile::tempdir().unwrap(), Server::start());
+    let (client, options) = (server.connect().await, options(dir.path(), "csv"));
+    client
+        .run(&format!("CREATE TABLE t (a STRING, b STRING) WITH ({options}, 'csv.ignore-parse-errors' = 'true')"))
+        .await;
+    client.run("SET 'execution.runtime-mode' = 'batch'; INSERT INTO t VALUES ('a', 'b'), ('', '')").await;
+    fs::write(dir.path().join("saved.csv"), "1,\"open\n2,x\n3,\"y\"\n4,\"open\n5,z").unwrap();
+    assert_eq!(client.sorted("SELECT * FROM t").await, ["2|x", "3|y", "5|z", "a|b", "|"]);
+}
+
+#[tokio::test]
 async fn a_job_writes_each_row_once_through_crashes() {
     let (dir, kafka, mut server) = (tempfile::tempdir().unwrap(), Kafka::shared(), Server::start());
     let topic = kafka.topic(1);

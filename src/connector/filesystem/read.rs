@@ -14,7 +14,7 @@ use crate::connector::{
     Changelog, Fetched, ReadContext, Reader, Reading, Scan, ScanColumn, Source, Split, WatermarkOptions,
 };
 use crate::error::{Code, Error, Result};
-use crate::format::{self, DecodeRequest, Decoder, Line, OnePerLine, Site, Tolerated, Usage};
+use crate::format::{self, DecodeRequest, Decoder, Line, OnePerLine, Site, Tolerated, Usage, line_length};
 use crate::options::{OptionMap, Options};
 use crate::store::File;
 
@@ -75,6 +75,11 @@ impl Source for FileSource {
         splits.into_iter().enumerate().for_each(|(turn, split)| readers[turn % sharing].splits.push(split));
         Ok(readers.into_iter().map(|reader| Box::new(reader) as _).collect())
     }
+}
+
+/// A file that Flink or Rillway has written has nothing but rows.
+fn is_from_sink(url: &str) -> bool {
+    url.rsplit('/').next().is_some_and(|name| name.starts_with("part-") && !name.contains('.'))
 }
 
 /// Where a column is found.
@@ -191,12 +196,18 @@ impl FileReader {
             split.next = (chunk.len() - text.len()) as i64;
         }
         // Only the byte after a carriage return tells whether the break is longer.
-        while let Some(length) =
-            lines.length(text).filter(|length| length + 1 < text.len() || is_last).or(is_last.then_some(text.len()))
-            && !text.is_empty()
-        {
+        let next_length = |text: &[u8]| match is_last {
+            true => lines.length(text).or(line_length(text)).or(Some(text.len())).filter(|_| !text.is_empty()),
+            false => lines.length(text).filter(|length| length + 1 < text.len()),
+        };
+        let is_from_sink = is_from_sink(&self.table.folder.file_url(&split.topic));
+        while let Some(length) = next_length(text) {
             let line = &text[..length];
-            let kind = lines.kind(line, &self.fields, self.is_at_head)?;
+            let kind = if is_from_sink && !line.is_empty() {
+                Line::Message
+            } else {
+                lines.kind(line, &self.fields, self.is_at_head)?
+            };
             self.is_at_head &= matches!(kind, Line::Blank | Line::OnlyDelimiters);
             if kind == Line::Message {
                 *rows += self.decoder.decode(Some(line))?;

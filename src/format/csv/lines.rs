@@ -30,8 +30,12 @@ impl Lines for CsvOptions {
         }
         let (mut fields, scratch) = (Fields::new(text, self), &mut Vec::new());
         fields.start_line();
-        while !fields.has_ended && fields.next(scratch).is_ok() {}
-        fields.skip_line();
+        while !fields.has_ended {
+            if fields.next(scratch).is_err() {
+                // A quote that is never closed must not take the lines after it along. Near the end, more text may mend it.
+                return (fields.at + self.delimiter.len() <= text.len()).then_some(length);
+            }
+        }
         Some(fields.at).filter(|end| *end < text.len())
     }
 
