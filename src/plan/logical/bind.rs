@@ -59,6 +59,7 @@ impl Bind {
         let last = |args: &mut Vec<Expr>| args.pop().ok_or_else(|| Code::Internal.with("a marker lacks an argument"));
         Ok(match step {
             Step::Operator => binder.operator(last(&mut args)?)?,
+            Step::Negate => binder.operator(-last(&mut args)?)?,
             Step::Call(name) => self.call(name, args, binder)?,
             Step::Aggregate { name, distinct, order, filtered, over } => {
                 let over = over.as_ref().map(|over| over.bind(&mut args, binder)).transpose()?;

@@ -22,6 +22,8 @@ const MARKER_NAME: &str = "marker";
 pub enum Step {
     /// The argument is an operator as DataFusion builds it.
     Operator,
+    /// DataFusion would refuse it for an interval of days.
+    Negate,
     Call(String),
     /// After the function's own arguments come the keys of its order, its filter and its window's expressions.
     Aggregate {
@@ -402,6 +404,7 @@ impl Prepared {
                 };
                 self.mark(call(name), near, [Some(expr), trim_what].into_iter().flatten().map(|arg| *arg).collect())
             }
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => self.mark(Step::Negate, near, vec![*expr]),
             operator @ (Expr::BinaryOp { .. }
             | Expr::UnaryOp { .. }
             | Expr::Between { .. }
