@@ -22,8 +22,7 @@ fn rows(groups: usize) -> Result<RecordBatch> {
     for _ in 0..groups {
         let mut numbers = |most: i64| Vec::from_iter((0..count).map(|_| random.i64(0..most)));
         let (ids, cents, times) = (numbers(10_000_000), numbers(1_000_000), numbers(2_000_000_000_000));
-        let text =
-            |_| String::from_iter((0..random.usize(5..40)).map(|_| random.choice("aeinrst ".chars()).unwrap_or('a')));
+        let text = |_| String::from_iter((0..random.usize(5..40)).map(|_| char::from(b"aeinrst "[random.usize(..8)])));
         columns.push(Arc::new(StringArray::from_iter_values((0..count).map(text))));
         columns.push(Arc::new(Int64Array::from(ids)));
         columns.push(Arc::new(
