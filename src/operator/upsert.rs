@@ -81,7 +81,7 @@ impl Upsert {
         let Some(old) = self.rows[slot as usize].as_deref() else {
             return Err(unchanged::unknown(self.schema.field(column).name(), "and no earlier event gave its row"));
         };
-        let (old, mut new) = (self.codec.decode([old].into_iter())?, changes.rows.slice(row, 1).columns().to_vec());
+        let (old, mut new) = (self.codec.decode([old])?, changes.rows.slice(row, 1).columns().to_vec());
         gaps.iter().for_each(|(_, column)| new[*column] = old[*column].clone());
         Ok(Some(self.codec.encode(&new, 1)?.row(0).data().into()))
     }

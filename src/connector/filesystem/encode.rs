@@ -104,7 +104,7 @@ impl Writer for Encode {
     }
 
     fn advance(&mut self, watermark: i64) {
-        self.watermark = Some(watermark).filter(|_| watermark > self.passed_watermark && self.table.trigger.is_some());
+        self.watermark = (watermark > self.passed_watermark && self.table.trigger.is_some()).then_some(watermark);
     }
 
     fn check(&mut self) -> Result<()> {

@@ -27,8 +27,10 @@ pub enum Plan {
     },
 }
 
-/// For each field, the column that it fills, if any.
-pub struct RecordPlan(Vec<(Arc<Schema>, Option<(usize, Plan)>)>);
+/// A field's schema, and the column that it fills, if any.
+type FieldPlan = (Arc<Schema>, Option<(usize, Plan)>);
+
+pub struct RecordPlan(Vec<FieldPlan>);
 
 impl RecordPlan {
     /// With `is_debezium`, a placeholder fails the columns that cannot take one.
