@@ -243,7 +243,7 @@ mod tests {
         assert_eq!(settings.set("table.local-time-zone", "GMT+08:00").unwrap(), None);
         assert_eq!(settings.set("execution.checkpointing.interval", "0 s").unwrap(), None);
         assert!(settings.set("table.exec.mini-batch.enabled", "true").unwrap().is_some());
-        assert_eq!(settings.set("table.exec.sink.not-null-enforcer", "DROP").unwrap_err().code, Code::Unsupported);
+        assert_eq!(settings.set("table.exec.legacy-cast-behaviour", "ENABLED").unwrap_err().code, Code::Unsupported);
         assert_eq!(settings.set("parallelism.default", "0").unwrap_err().code, Code::InvalidOption);
         assert!(settings.set("table.dml-synch", "true").unwrap_err().hint.as_ref().unwrap().contains("table.dml-sync"));
 
