@@ -5,8 +5,8 @@ use std::process::Command;
 
 use tempfile::NamedTempFile;
 
-use crate::postgres::{Postgres, output};
 use crate::queries::{Answer, Form};
+use crate::support::postgres::{Postgres, output};
 use crate::{Args, Ports, Result, connect, print_titles};
 
 pub fn lookup(key: impl std::fmt::Display) -> String {

@@ -4,7 +4,6 @@ mod crowd;
 mod freshness;
 mod lookups;
 mod orders;
-mod postgres;
 mod queries;
 #[path = "../../tests/integration/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use more of it than the benchmark does")]
@@ -15,8 +14,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum, value_parser};
-use postgres::Postgres;
 use support::Server;
+use support::postgres::Postgres;
 use tokio_postgres::{Client, Config, NoTls};
 
 type Result<T = (), E = Box<dyn Error + Send + Sync>> = std::result::Result<T, E>;

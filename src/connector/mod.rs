@@ -5,6 +5,7 @@ mod counters;
 mod datagen;
 mod filesystem;
 mod history;
+mod jdbc;
 mod kafka;
 mod print;
 mod sink;
@@ -33,7 +34,8 @@ pub const TICK: Duration = Duration::from_secs(1);
 
 type Constructor = fn(&Layout, &Options) -> Result<Arc<dyn Connector>>;
 
-const CONNECTORS: [(&str, Constructor); 6] = [
+const CONNECTORS: [(&str, Constructor); 7] = [
+    ("jdbc", jdbc::create),
     ("filesystem", filesystem::create),
     ("datagen", datagen::create),
     ("kafka", kafka::create),
@@ -41,7 +43,7 @@ const CONNECTORS: [(&str, Constructor); 6] = [
     ("blackhole", blackhole::create),
     ("print", print::create),
 ];
-const NOT_BUILT: [&str; 4] = ["faker", "jdbc", "elasticsearch-7", "hbase-2.2"];
+const NOT_BUILT: [&str; 3] = ["faker", "elasticsearch-7", "hbase-2.2"];
 
 /// The connector that a table's options describe, and notices about options that have no effect.
 pub fn create(layout: &Layout, given: &OptionMap) -> Result<(Arc<dyn Connector>, Vec<String>)> {

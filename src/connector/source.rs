@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -73,6 +74,11 @@ pub trait Source: Debug + Send + Sync {
         Ok(true)
     }
 
+    /// Finds rows by these stored columns, if it can.
+    fn lookup(&self, _key: &[usize]) -> Option<Box<dyn Lookup>> {
+        None
+    }
+
     /// Lets other tools see how far a job has come.
     fn bookmark(&self) -> Result<Option<Box<dyn Bookmark>>> {
         Ok(None)
@@ -101,6 +107,11 @@ impl WatermarkOptions {
             max_drift: options.get("scan.watermark.alignment.max-drift")?,
         })
     }
+}
+
+pub trait Lookup: Send + Sync {
+    /// For each key a ROW of the stored columns, which are all NULL if it has no row. It waits on the network.
+    fn find(&self, keys: &RecordBatch) -> Result<ArrayRef>;
 }
 
 pub trait Bookmark: Send + Sync {

@@ -10,6 +10,7 @@ mod failures;
 mod faults;
 mod files;
 mod functions;
+mod jdbc;
 mod jobs;
 mod kafka_security;
 mod postgres;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::DFSchema;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::create_physical_expr;
 
@@ -50,7 +50,12 @@ impl UserFunction {
                     values.data_type(),
                     args.num_rows()
                 ),
-                Err(error) => error.to_string(),
+                Err(error) => match error.downcast::<DataFusionError>() {
+                    // It has a kind of its own.
+                    Ok(error) if matches!(*error, DataFusionError::External(_)) => return Err(*error),
+                    Ok(error) => error.to_string(),
+                    Err(error) => error.to_string(),
+                },
             };
             Err(FaultKind::InvalidValue.with(format!("{failed}: {problem}")).into())
         };

@@ -9,6 +9,7 @@ pub mod calls;
 mod column;
 mod function;
 mod joins;
+mod lookup;
 pub mod names;
 pub mod object;
 mod order;

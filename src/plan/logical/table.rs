@@ -52,7 +52,7 @@ pub fn scan_of(name: &str, provider: Provider) -> Result<LogicalPlanBuilder> {
 }
 
 /// `expr`, which reads the result of some projections, as an expression over what is below them all.
-fn inline(mut expr: Expr, mut plan: &LogicalPlan) -> Result<Expr> {
+pub fn inline(mut expr: Expr, mut plan: &LogicalPlan) -> Result<Expr> {
     while let LogicalPlan::Projection(projection) = plan {
         let replace = |part| match part {
             Expr::Column(column) => {

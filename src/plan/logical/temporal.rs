@@ -57,8 +57,10 @@ impl Planner {
         time: Expr,
         bind: impl FnOnce(&DFSchema) -> Result<Expr>,
     ) -> Result<LogicalPlan> {
-        let both = left.schema().join(right.schema())?;
-        let (binder, condition) = (self.binder(&both), bind(&both)?);
+        let condition = bind(&left.schema().join(right.schema())?)?;
+        if let Some(joined) = self.beside_lookups([&left, &right], &time, &condition)? {
+            return self.matched([&left, &right], joined, columns(right.schema()), kind, condition);
+        }
         let Versions { plan: versions, key, rank: None } = self.versions(&right)? else {
             return Err(not_versioned());
         };
@@ -90,9 +92,21 @@ impl Planner {
                 ))
             })?);
         }
-        let mut result = columns(left.schema());
-        let joined = Step::new(Kind::AsOf, vec![left, versions], exprs, Vec::new())?.plan();
-        let joined = LogicalPlanBuilder::from(joined);
+        let joined = Step::new(Kind::AsOf, vec![left.clone(), versions], exprs, Vec::new())?.plan();
+        self.matched([&left, &right], LogicalPlanBuilder::from(joined), own, kind, condition)
+    }
+
+    /// Applies the condition to `joined`, which has each left row beside its one partner, whose columns are `own`.
+    fn matched(
+        &self,
+        [left, right]: [&LogicalPlan; 2],
+        joined: LogicalPlanBuilder,
+        own: Vec<Expr>,
+        kind: JoinType,
+        condition: Expr,
+    ) -> Result<LogicalPlan> {
+        let (both, mut result) = (left.schema().join(right.schema())?, columns(left.schema()));
+        let binder = self.binder(&both);
         Ok(match kind {
             JoinType::Inner => joined.filter(condition)?.project(result.into_iter().chain(own))?.build()?,
             JoinType::Left => {

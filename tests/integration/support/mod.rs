@@ -5,6 +5,7 @@ mod follower;
 mod gate;
 mod kafka;
 mod message;
+pub mod postgres;
 mod proxy;
 mod raw;
 mod registry;

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use tokio_postgres::{Config, NoTls};
 
-use crate::Result;
-use crate::support::{PATIENCE, signal};
+use super::{PATIENCE, signal};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -27,6 +28,7 @@ const SETTINGS: [&str; 7] = [
     "autovacuum=off",
 ];
 
+#[allow(dead_code, reason = "the benchmark of serving reads the rest")]
 pub struct Postgres {
     pub port: u16,
     pub version: String,
