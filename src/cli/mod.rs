@@ -76,6 +76,8 @@ fn announce(server: &Server) -> Result<()> {
 
 pub fn main() -> ExitCode {
     let command = Command::parse();
+    // Before librdkafka can, whose way has OpenSSL free its state at exit, under threads that still run.
+    openssl::init();
     let level = EnvFilter::try_from_env("RILLWAY_LOG").unwrap_or_else(|_| EnvFilter::new("warn"));
     let colours = std::io::IsTerminal::is_terminal(&std::io::stderr());
     tracing_subscriber::fmt()

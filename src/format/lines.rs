@@ -14,9 +14,9 @@ pub enum Line {
 }
 
 pub trait Lines: Sync {
-    /// That of the first line, without its break. `None` if `text` stops before the break.
-    fn length(&self, text: &[u8]) -> Option<usize> {
-        line_length(text)
+    /// That of the first line, without its break. `None` if `text` stops before the break, unless it `is_all` the rest.
+    fn length(&self, text: &[u8], is_all: bool) -> Option<usize> {
+        line_length(text, is_all)
     }
 
     /// A line `is_first` if only blank ones are before it.
@@ -30,6 +30,6 @@ pub struct OnePerLine;
 
 impl Lines for OnePerLine {}
 
-pub fn line_length(text: &[u8]) -> Option<usize> {
-    memchr::memchr2(b'\n', b'\r', text)
+pub fn line_length(text: &[u8], is_all: bool) -> Option<usize> {
+    memchr::memchr2(b'\n', b'\r', text).or(is_all.then_some(text.len()))
 }

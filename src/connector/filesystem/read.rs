@@ -14,7 +14,7 @@ use crate::connector::{
     Changelog, Fetched, ReadContext, Reader, Reading, Scan, ScanColumn, Source, Split, WatermarkOptions,
 };
 use crate::error::{Code, Error, Result};
-use crate::format::{self, DecodeRequest, Decoder, Line, OnePerLine, Site, Tolerated, Usage, line_length};
+use crate::format::{self, DecodeRequest, Decoder, Line, OnePerLine, Site, Tolerated, Usage};
 use crate::options::{OptionMap, Options};
 use crate::store::File;
 
@@ -178,7 +178,7 @@ impl FileReader {
             if text.len() as u64 != range.end - start {
                 return Err(Code::External.with("a file has shrunk while it was being read"));
             }
-            if range.end == end || lines.length(&text).is_some_and(|length| length + 1 < text.len()) {
+            if range.end == end || lines.length(&text, false).is_some_and(|length| length + 1 < text.len()) {
                 return Ok((text, range.end == end));
             }
             wanted *= 4;
@@ -196,9 +196,10 @@ impl FileReader {
             split.next = (chunk.len() - text.len()) as i64;
         }
         // Only the byte after a carriage return tells whether the break is longer.
-        let next_length = |text: &[u8]| match is_last {
-            true => lines.length(text).or(line_length(text)).or(Some(text.len())).filter(|_| !text.is_empty()),
-            false => lines.length(text).filter(|length| length + 1 < text.len()),
+        let next_length = |text: &[u8]| {
+            lines
+                .length(text, is_last)
+                .filter(|length| if is_last { !text.is_empty() } else { length + 1 < text.len() })
         };
         let is_from_sink = is_from_sink(&self.table.folder.file_url(&split.topic));
         while let Some(length) = next_length(text) {

@@ -22,8 +22,8 @@ impl CsvOptions {
 }
 
 impl Lines for CsvOptions {
-    fn length(&self, text: &[u8]) -> Option<usize> {
-        let length = line_length(text)?;
+    fn length(&self, text: &[u8], is_all: bool) -> Option<usize> {
+        let length = line_length(text, is_all)?;
         let [quote, escape] = [self.quote, self.escape].map(|special| special.unwrap_or(b'\n'));
         if memchr::memchr2(quote, escape, &text[..length]).is_none() || self.allow_comments && text[0] == b'#' {
             return Some(length);
@@ -33,10 +33,10 @@ impl Lines for CsvOptions {
         while !fields.has_ended {
             if fields.next(scratch).is_err() {
                 // A quote that is never closed must not take the lines after it along. Near the end, more text may mend it.
-                return (fields.at + self.delimiter.len() <= text.len()).then_some(length);
+                return (is_all || fields.at + self.delimiter.len() <= text.len()).then_some(length);
             }
         }
-        Some(fields.at).filter(|end| *end < text.len())
+        Some(fields.at).filter(|end| is_all || *end < text.len())
     }
 
     fn kind(&self, line: &[u8], columns: &[(String, Type)], is_first: bool) -> Result<Line> {

@@ -38,7 +38,7 @@ fn what_is_written_reads_back_the_same_as_messages_and_as_lines() {
         assert_eq!(reader.read_all(&[lines.join("\r\n")]).finish().rows, rows.rows, "{options:?}");
         for line in lines {
             let file = format!("{line}\nnext\n");
-            assert_eq!(format.lines().unwrap().length(file.as_bytes()), Some(line.len()), "{line:?}");
+            assert_eq!(format.lines().unwrap().length(file.as_bytes(), false), Some(line.len()), "{line:?}");
         }
     }
 }

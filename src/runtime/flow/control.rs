@@ -58,6 +58,7 @@ struct Clock {
     alarm: Option<Instant>,
     /// How many readers have rows in hand that their offsets count as read. A barrier waits until none has.
     holds: usize,
+    has_had_rows: bool,
     deferred: Option<Barrier>,
     /// How many readers have yet to read what was there at the start.
     behind: usize,
@@ -96,6 +97,7 @@ impl Control {
                 has_news: false,
                 alarm: None,
                 holds: 0,
+                has_had_rows: false,
                 deferred: None,
                 behind: sources * workers,
                 present: None,
@@ -148,7 +150,8 @@ impl Control {
 
     /// Ends `epoch` if it is still open and has a reason to end: rows, a new watermark, or a timer. Returns whether it had.
     pub fn end_epoch(&self, epoch: u64, has_rows: bool) -> bool {
-        let clock = self.clock.lock();
+        let mut clock = self.clock.lock();
+        clock.has_had_rows |= has_rows;
         let has_work = has_rows || clock.alarm.is_some_and(|alarm| alarm <= Instant::now());
         if !has_rows && (!has_work && !clock.has_news || clock.ending.is_some()) {
             return false;
@@ -181,7 +184,8 @@ impl Control {
         let mut clock = self.clock.lock();
         let (is_first, has_moved) = clock.watermarks.report(reader, position);
         clock.has_news |= is_first || has_moved;
-        if has_moved && !is_first {
+        // A reader that starts late frees the watermark of rows that a checkpoint may have stored already.
+        if has_moved && (!is_first || clock.has_had_rows) {
             self.changed.notify_one();
         }
     }
