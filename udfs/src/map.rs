@@ -7,6 +7,8 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use arrow::error::ArrowError;
 
+pub use crate::kernel::nested::map_of_distinct as of_distinct;
+
 /// The name of the list's element, by which a MAP differs from an ARRAY of rows.
 const ENTRIES: &str = "entries";
 

@@ -13,7 +13,7 @@ use super::string::write_joined;
 use super::{Call, Function, function};
 use crate::coercion::{common_of_two, is_assignable};
 use crate::error::FaultKind;
-use crate::kernel::{Input, Operand, Output, or_null};
+use crate::kernel::{Input, Operand, Output, nested, or_null};
 use crate::operator::pick;
 use crate::types::Type;
 
@@ -182,8 +182,7 @@ fn remove(call: Call) -> Result<Expr> {
     })
 }
 
-/// Of arrays, or of maps, which then may repeat a key.
-pub(super) fn concat(input: &Input) -> Result<ArrayRef> {
+fn concat(input: &Input) -> Result<ArrayRef> {
     let (sources, ranges): (Vec<_>, Vec<_>) = input.operands.iter().map(|own| (own.elements(), own.ranges())).unzip();
     input.output().picked(&sources, |row, cells| {
         ranges.iter().enumerate().for_each(|(source, range)| cells.extend(range(row).map(|index| (source, index))));
@@ -197,9 +196,7 @@ fn distinct(input: &Input, mut keeps: impl FnMut(usize, usize) -> bool) -> Resul
     let (order, is_nan) = (comparator(&elements, &elements)?, is_nan(&elements));
     chosen(input, input.output(), |row, kept| {
         own.extend(indexes(row).filter(|index| keeps(row, *index as usize)));
-        own.sort_unstable_by(|a, b| order(*a as usize, *b as usize).then(a.cmp(b)));
-        own.dedup_by(|a, b| order(*a as usize, *b as usize).is_eq() && !is_nan(*a as usize));
-        own.sort_unstable();
+        nested::keep_one_of_each::<false>(&mut own, &order, &is_nan);
         kept.append(&mut own);
     })
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{Array as _, ArrayRef, AsArray};
+use arrow::compute::concat;
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 
@@ -174,7 +175,7 @@ fn zipped(call: Call) -> Result<Expr> {
         }
         let [of_keys, of_values] = [&keys, &values].map(|range| {
             Selection::new(input.rows, |row, all| {
-                all.extend(range(row).filter(|_| output.is_valid(row)).map(|at| at as u32))
+                all.extend(if output.is_valid(row) { range(row) } else { 0..0 }.map(|at| at as u32))
             })
         });
         let (keys, values) = (of_keys.of(input[0].elements())?, of_values.of(input[1].elements())?);
@@ -182,10 +183,21 @@ fn zipped(call: Call) -> Result<Expr> {
     })
 }
 
+/// Lays the operands' entries end to end, which is a plain copy, and then picks each row's from among them.
 fn union(input: &Input) -> Result<ArrayRef> {
-    let all = super::array::concat(input)?;
-    let Entries { offsets, keys, values } = Entries::of(&all);
-    nested::map_of_distinct(input.data_type, offsets, keys, values, all.nulls().cloned())
+    let (mut parts, mut ranges, mut length) = (Vec::new(), Vec::new(), 0);
+    for maps in &input.operands {
+        let offsets = Entries::of(maps.array).offsets;
+        let (first, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+        let (range, start) = (maps.ranges(), length);
+        parts.push(maps.elements().slice(first, end - first));
+        ranges.push(move |row| range(row).start - first + start..range(row).end - first + start);
+        length += end - first;
+    }
+    let all = concat(&Vec::from_iter(parts.iter().map(AsRef::as_ref)))?;
+    let (entries, nulls) = (|row| ranges.iter().flat_map(move |range| range(row)), input.output().nulls().cloned());
+    let parts = [0, 1].map(|part| all.as_struct().column(part).as_ref());
+    nested::map_of_entries(input.data_type, input.rows, entries, parts, nulls)
 }
 
 pub(crate) fn cardinality(input: &Input) -> Result<ArrayRef> {

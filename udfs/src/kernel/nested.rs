@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, ListArray, StructArray, UInt32Array, make_comparator};
+use arrow::array::{
+    Array, ArrayRef, BooleanArray, DynComparator, ListArray, StructArray, UInt32Array, make_comparator,
+};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{SortOptions, interleave, nullif, take};
 use arrow::datatypes::DataType;
@@ -13,6 +15,9 @@ use datafusion::error::Result;
 use super::Operand;
 use crate::error::FaultKind;
 use crate::map;
+
+/// Up to here that is faster than sorting.
+const MAX_COMPARED_IN_PAIRS: usize = 12;
 
 /// Which of a child array's values each row has.
 pub(crate) struct Selection {
@@ -32,24 +37,14 @@ impl Selection {
         Selection { offsets, indices: indices.into() }
     }
 
-    /// The entries of each row in the order of their keys. Of equal keys the last one stays.
+    /// The entries of each row in the order of their keys.
     pub fn by_key(rows: usize, keys: &dyn Array, range: impl Fn(usize) -> Range<usize>) -> Result<Self> {
         let compare = make_comparator(keys, keys, SortOptions::default())?;
-        let mut entries = Vec::new();
         Ok(Selection::new(rows, |row, indices| {
-            entries.clear();
-            entries.extend(range(row));
-            entries.sort_unstable_by(|&a, &b| compare(a, b).then(b.cmp(&a)));
-            entries.dedup_by(|a, b| compare(*a, *b).is_eq());
-            indices.extend(entries.iter().map(|&entry| entry as u32));
+            let start = indices.len();
+            indices.extend(range(row).map(|entry| entry as u32));
+            indices[start..].sort_unstable_by(|&a, &b| compare(a as usize, b as usize));
         }))
-    }
-
-    /// Puts each row's values back in the order that they have in the child.
-    pub fn in_first_order(self) -> Self {
-        let mut indices = self.indices.values().to_vec();
-        indices.sort_unstable();
-        Selection { indices: indices.into(), ..self }
     }
 
     /// Where a row's values lie in what [`Selection::of`] gives.
@@ -103,20 +98,58 @@ pub(crate) fn row(
     Ok(StructArray::try_new_with_length(names.clone(), fields, nulls, rows)?)
 }
 
-/// A map from entries that may repeat a key within a row. The last of them stays.
-pub(crate) fn map_of_distinct(
+/// Leaves one of each value among ascending `indices`: the first, or the last. Those that `is_unique` all stay.
+pub(crate) fn keep_one_of_each<const LAST: bool>(
+    indices: &mut Vec<u32>,
+    order: &DynComparator,
+    is_unique: impl Fn(usize) -> bool,
+) {
+    let order = |a: u32, b: u32| order(a as usize, b as usize);
+    let repeats = |own: u32, other: u32| order(own, other).is_eq() && !is_unique(own as usize);
+    if indices.len() > MAX_COMPARED_IN_PAIRS {
+        indices.sort_unstable_by(|a, b| order(*a, *b).then(if LAST { b.cmp(a) } else { a.cmp(b) }));
+        indices.dedup_by(|a, b| repeats(*a, *b));
+        return indices.sort_unstable();
+    }
+    let mut kept = 0;
+    for at in 0..indices.len() {
+        let (own, rivals) = (indices[at], if LAST { &indices[at + 1..] } else { &indices[..kept] });
+        let is_new = !rivals.iter().any(|other| repeats(own, *other));
+        indices[kept] = own;
+        kept += usize::from(is_new);
+    }
+    indices.truncate(kept);
+}
+
+/// A map from the `entries` of each row, which ascend and may repeat a key. The last of those stays.
+pub(crate) fn map_of_entries<I: Iterator<Item = usize>>(
+    data_type: &DataType,
+    rows: usize,
+    entries: impl Fn(usize) -> I,
+    [keys, values]: [&dyn Array; 2],
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let (order, mut own) = (make_comparator(keys, keys, SortOptions::default())?, Vec::new());
+    let kept = Selection::new(rows, |row, indices| {
+        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+            entries(row).for_each(|entry| own.push(entry as u32));
+            keep_one_of_each::<true>(&mut own, &order, |_| false);
+            indices.append(&mut own);
+        }
+    });
+    Ok(map::build(data_type, kept.offsets.clone(), kept.of(keys)?, kept.of(values)?, nulls)?)
+}
+
+/// A map from entries that `offsets` divide among the rows. Of a row's equal keys the last stays.
+pub fn map_of_distinct(
     data_type: &DataType,
     offsets: &[i32],
     keys: &dyn Array,
     values: &dyn Array,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
-    let range = |row: usize| match &nulls {
-        Some(nulls) if nulls.is_null(row) => 0..0,
-        _ => offsets[row] as usize..offsets[row + 1] as usize,
-    };
-    let kept = Selection::by_key(offsets.len() - 1, keys, range)?.in_first_order();
-    Ok(map::build(data_type, kept.offsets.clone(), kept.of(keys)?, kept.of(values)?, nulls)?)
+    let entries = |row: usize| offsets[row] as usize..offsets[row + 1] as usize;
+    map_of_entries(data_type, offsets.len() - 1, entries, [keys, values], nulls)
 }
 
 /// `array`, NULL also where `nulls` says. The values are not copied.

@@ -2,6 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, IntervalMonthDayNanoType};
+use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq, Or};
 use datafusion::logical_expr::{Expr, Operator, binary_expr, cast, lit};
@@ -44,7 +45,10 @@ impl Binder<'_> {
         Ok(ieee.apply(vec![left, right]))
     }
 
-    pub(super) fn in_list(&self, value: Expr, list: Vec<Expr>, negated: bool) -> Result<Expr> {
+    pub(super) fn in_list(&self, value: Expr, mut list: Vec<Expr>, negated: bool) -> Result<Expr> {
+        if !self.is_postgres() && self.type_of(&value)?.is_integer() {
+            list.iter_mut().for_each(cut_fraction);
+        }
         if let Some((value, list)) = self.plainly_comparable(&value, &list)? {
             return Ok(value.in_list(list, negated));
         }
@@ -125,6 +129,17 @@ impl Binder<'_> {
             input.output().values(length, or_null)
         });
         Ok(operation.apply(vec![interval]))
+    }
+}
+
+/// Unlike `=`, Flink's IN reads a literal as a whole number where it looks for one.
+fn cut_fraction(item: &mut Expr) {
+    match item {
+        Expr::Literal(ScalarValue::Decimal128(Some(unscaled), _, scale), _) => {
+            *unscaled -= *unscaled % POWERS_OF_TEN[*scale as usize];
+        }
+        Expr::Literal(ScalarValue::Float64(Some(number)), _) => *number = number.trunc(),
+        _ => {}
     }
 }
 

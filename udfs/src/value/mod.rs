@@ -3,6 +3,7 @@
 mod calendar;
 pub(crate) mod decimal;
 mod moment;
+mod steady;
 mod time_pattern;
 mod zone;
 

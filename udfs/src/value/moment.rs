@@ -3,6 +3,7 @@
 use chrono::{DateTime, MappedLocalTime, Months, NaiveDate, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::{Tz, TzOffset};
 
+use super::steady;
 use crate::text::{NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, SECONDS_PER_DAY, split_timestamp, timestamp_value};
 use crate::types::{Type, timestamp_unit};
 
@@ -49,6 +50,7 @@ impl Moment {
         }
     }
 
+    #[inline]
     pub fn plus_millis(self, millis: i64) -> Moment {
         let nanos = self.nanos + millis % MILLIS_PER_DAY * NANOS_PER_MILLI;
         let days = self.days.saturating_add(millis / MILLIS_PER_DAY + nanos.div_euclid(NANOS_PER_DAY));
@@ -85,6 +87,9 @@ impl Moment {
         if zone == Tz::UTC {
             return self;
         }
+        if let Some(offset) = steady::offset_on(self.days, zone) {
+            return self.plus_millis(-offset);
+        }
         let offset = match choose(zone.offset_from_local_datetime(&self.to_chrono())) {
             Some(offset) => millis_of(offset),
             None => self.plus_millis(-MILLIS_PER_DAY).offset_at_instant(zone),
@@ -93,7 +98,12 @@ impl Moment {
     }
 
     /// In milliseconds.
+    #[inline]
     pub fn offset_at_instant(self, zone: Tz) -> i64 {
+        steady::offset_on(self.days, zone).unwrap_or_else(|| self.search_offset(zone))
+    }
+
+    pub(super) fn search_offset(self, zone: Tz) -> i64 {
         millis_of(self.rule_at_instant(zone))
     }
 

@@ -59,7 +59,7 @@ impl JavaRegex {
             Err(Refusal::Invalid) => return Ok(None),
         };
         if backtracks {
-            let regex = fancy_regex::RegexBuilder::new(&translation).backtrack_limit(MAX_BACKTRACKS).build();
+            let regex = fancy_regex::RegexBuilder::new(&translation).backtrack_limit(MAX_BACKTRACKS).seek(true).build();
             let regex = regex.map_err(|_| unsupported("this look-behind, back-reference or amount of repetition"))?;
             return Ok(Some(JavaRegex::Backtracking(Arc::new(regex))));
         }

@@ -113,6 +113,10 @@ impl<'a> Translator<'a> {
                 Token::Escape('b' | 'G' | 'X') => return Err(Unsupported(r"\G, \X or \b{g}")),
                 Token::Escape(_) => return Err(Invalid),
                 Token::Class(class) => self.out += &class,
+                // `fancy-regex` hands every class to an engine of its own, but compares a character itself.
+                Token::Plain(character) | Token::Literal(character) if !self.flags.ignores_case => {
+                    self.out += &format!(r"\x{{{:x}}}", u32::from(character));
+                }
                 Token::Plain(character) | Token::Literal(character) => {
                     self.out += self.class_opening();
                     self.range(character..=character);
