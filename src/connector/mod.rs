@@ -7,7 +7,10 @@ mod filesystem;
 mod history;
 mod jdbc;
 mod kafka;
+mod options;
 mod print;
+#[cfg(test)]
+mod reference;
 mod sink;
 mod source;
 mod values;
@@ -20,6 +23,7 @@ use std::time::Duration;
 pub use blackhole::Blackhole;
 pub use counters::{Counters, Counts, Rejection, Rejections};
 pub use history::{History, IS_GONE};
+pub use options::WatermarkOptions;
 use rillway_udfs::Type;
 pub use sink::*;
 pub use source::*;
@@ -34,22 +38,23 @@ pub const TICK: Duration = Duration::from_secs(1);
 
 type Constructor = fn(&Layout, &Options) -> Result<Arc<dyn Connector>>;
 
-const CONNECTORS: [(&str, Constructor); 7] = [
+const CONNECTORS: [(&str, Constructor); 8] = [
     ("jdbc", jdbc::create),
     ("filesystem", filesystem::create),
     ("datagen", datagen::create),
+    ("faker", datagen::create_faker),
     ("kafka", kafka::create),
     ("upsert-kafka", kafka::create_upsert),
     ("blackhole", blackhole::create),
     ("print", print::create),
 ];
-const NOT_BUILT: [&str; 3] = ["faker", "elasticsearch-7", "hbase-2.2"];
+const NOT_BUILT: [&str; 2] = ["elasticsearch-7", "hbase-2.2"];
 
 /// The connector that a table's options describe, and notices about options that have no effect.
 pub fn create(layout: &Layout, given: &OptionMap) -> Result<(Arc<dyn Connector>, Vec<String>)> {
     let options = Options::new(given);
     options.text("property-version"); // A relic of Flink 1.12, which Flink accepts too.
-    let name: String = options.require("connector")?;
+    let name: String = options.require(&options::CONNECTOR)?;
     let Some((_, construct)) = CONNECTORS.iter().find(|(known, _)| *known == name) else {
         return Err(match NOT_BUILT.contains(&name.as_str()) {
             true => Error::unsupported(format!("the connector '{name}'")),
@@ -58,6 +63,7 @@ pub fn create(layout: &Layout, given: &OptionMap) -> Result<(Arc<dyn Connector>,
             }
         });
     };
+    options.ignore([&options::PARALLELISM]);
     let connector = construct(layout, &options)?;
     Ok((connector, options.finish()?))
 }
@@ -93,5 +99,3 @@ pub trait Connector: Debug + Send + Sync {
 
     fn sink(self: Arc<Self>) -> Result<Arc<dyn Sink>>;
 }
-
-const ONE_PARALLELISM: &str = "every part of a job runs on all of its workers, as 'parallelism.default' sets them";

@@ -5,10 +5,17 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 
-use super::{Connector, GiveUp, Layout, ONE_PARALLELISM, Sink, Writer};
+use super::{Connector, GiveUp, Layout, Sink, Writer};
 use crate::change::Changes;
 use crate::error::{Code, Result};
-use crate::options::Options;
+use crate::options::{Options, declare, option};
+
+declare! {
+    /// What each line starts with.
+    IDENTIFIER: String = option("print-identifier");
+    /// Whether lines go to the standard error, and not the standard output.
+    STANDARD_ERROR: bool = option("standard-error").or("false");
+}
 
 #[derive(Debug, Clone)]
 struct Print {
@@ -17,10 +24,9 @@ struct Print {
 }
 
 pub fn create(_: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
-    options.ignore("sink.parallelism", ONE_PARALLELISM);
     Ok(Arc::new(Print {
-        prefix: options.text("print-identifier").map(|name| format!("{name}> ")).unwrap_or_default(),
-        standard_error: options.get("standard-error")?.unwrap_or(false),
+        prefix: options.get(&IDENTIFIER)?.map(|name| format!("{name}> ")).unwrap_or_default(),
+        standard_error: options.require(&STANDARD_ERROR)?,
     }))
 }
 

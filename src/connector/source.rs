@@ -4,18 +4,16 @@ use std::collections::HashMap;
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Counters, Counts, Rejections, Sink};
+use super::{Counters, Counts, Rejections, Sink, WatermarkOptions};
 use crate::change::Changes;
 use crate::error::{Code, Error, Result};
 use crate::format::Usage;
-use crate::options::Options;
 
 /// What changes a source gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,30 +80,6 @@ pub trait Source: Debug + Send + Sync {
     /// Lets other tools see how far a job has come.
     fn bookmark(&self) -> Result<Option<Box<dyn Bookmark>>> {
         Ok(None)
-    }
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct WatermarkOptions {
-    /// Whether each row is judged by the watermark that the rows just before it left.
-    pub on_event: bool,
-    /// After how long a partition that has caught up holds no watermark back. Zero is never.
-    pub idle_timeout: Option<Duration>,
-    /// The sources of a group keep pace with each other.
-    pub group: Option<String>,
-    pub max_drift: Option<Duration>,
-}
-
-impl WatermarkOptions {
-    pub fn read(options: &Options) -> Result<Self> {
-        options.ignore("scan.watermark.alignment.update-interval", "readers compare their watermarks at every read");
-        let strategies = [("on-periodic", false), ("on-event", true)];
-        Ok(WatermarkOptions {
-            on_event: options.choice("scan.watermark.emit.strategy", &strategies)?.unwrap_or(false),
-            idle_timeout: options.get("scan.watermark.idle-timeout")?,
-            group: options.get("scan.watermark.alignment.group")?,
-            max_drift: options.get("scan.watermark.alignment.max-drift")?,
-        })
     }
 }
 

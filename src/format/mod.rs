@@ -5,6 +5,7 @@ mod csv;
 mod envelope;
 mod json;
 mod lines;
+pub mod parquet;
 mod raw;
 mod spell;
 #[cfg(test)]
@@ -23,8 +24,8 @@ use crate::change::{Changes, Op};
 use crate::error::{Code, Error, Result};
 use crate::options::Options;
 
-/// Sets a format up from the options under a prefix that holds its name, such as `value.json.`.
-type Constructor = fn(&str, &Options, &Site) -> Result<Arc<dyn Format>>;
+/// Sets a format up from the options under its name.
+type Constructor = fn(&Options, &Site) -> Result<Arc<dyn Format>>;
 
 const FORMATS: [(&str, Constructor); 9] = [
     ("avro", avro::create),
@@ -38,7 +39,7 @@ const FORMATS: [(&str, Constructor); 9] = [
     ("raw", raw::create),
 ];
 
-const OTHER_FLINK_FORMATS: [&str; 4] = ["ogg-json", "orc", "parquet", "protobuf"];
+const OTHER_FLINK_FORMATS: [&str; 3] = ["ogg-json", "orc", "protobuf"];
 
 /// What a format may need to know of its table, beside the columns.
 #[derive(Debug, Clone, Default)]
@@ -49,18 +50,38 @@ pub struct Site {
     pub has_inner_not_null: bool,
     /// Under which a schema is registered, unless an option says otherwise.
     pub subject: Option<String>,
+    /// Whether its messages are the lines of a file.
+    pub is_file: bool,
 }
 
-/// The format called `name`, set up from the options under `prefix`, such as `value.`.
-pub fn create(name: &str, prefix: &str, options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+/// The format called `name`.
+pub fn create(name: &str, options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
     match FORMATS.iter().find(|(known, _)| *known == name) {
-        Some((_, construct)) => construct(&format!("{prefix}{name}."), options, site),
+        Some((_, construct)) => construct(&options.under(&format!("{name}.")), site),
+        None if name == parquet::NAME => {
+            Err(Code::InvalidOption
+                .with("the format 'parquet' holds whole files, and so needs the connector 'filesystem'"))
+        }
         None if OTHER_FLINK_FORMATS.contains(&name) => Err(Error::unsupported(format!("the format '{name}'"))),
         None => {
-            let known = FORMATS.map(|(known, _)| known).into_iter().chain(OTHER_FLINK_FORMATS);
+            let known = FORMATS.map(|(known, _)| known).into_iter().chain([parquet::NAME]).chain(OTHER_FLINK_FORMATS);
             Err(Code::InvalidOption.with(format!("unknown format '{name}'")).suggest(name, known))
         }
     }
+}
+
+/// Each heading of the reference, with its options.
+#[cfg(test)]
+pub fn reference() -> [(&'static str, Vec<crate::options::Row>); 7] {
+    [
+        ("json, debezium-json, canal-json and maxwell-json", json::options::reference()),
+        ("debezium-json", envelope::debezium::reference()),
+        ("canal-json", envelope::patch::reference()),
+        ("csv", csv::reference()),
+        ("avro, avro-confluent and debezium-avro-confluent", avro::reference()),
+        ("parquet", parquet::reference()),
+        ("raw", raw::reference()),
+    ]
 }
 
 pub trait Format: Debug + Send + Sync {
@@ -91,6 +112,9 @@ pub trait Format: Debug + Send + Sync {
         None
     }
 }
+
+/// Gives a part of a file.
+pub type Fetch = Box<dyn Fn(std::ops::Range<u64>) -> Result<bytes::Bytes> + Send>;
 
 /// How much of a value a query reads.
 #[derive(Debug, Clone, PartialEq, Eq)]

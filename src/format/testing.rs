@@ -24,7 +24,7 @@ pub fn format(name: &str, options: &[(&str, &str)]) -> Result<Arc<dyn Format>> {
     let given: OptionMap =
         options.iter().map(|(key, value)| (format!("value.{name}.{key}"), (*value).into())).collect();
     let options = Options::new(&given);
-    let format = create(name, "value.", &options, &Default::default())?;
+    let format = create(name, &options.under("value."), &Default::default())?;
     options.finish().map(|_| format)
 }
 

@@ -1,6 +1,7 @@
 //! The certificates and the key that Java's `ssl.*` options lead to, as PEM.
 
 mod jks;
+mod options;
 
 use std::sync::LazyLock;
 
@@ -11,8 +12,11 @@ use openssl::provider::Provider;
 use openssl::x509::X509;
 use regex::bytes::Regex;
 
+#[cfg(test)]
+pub use self::options::reference;
+use self::options::*;
 use crate::error::{Code, Result};
-use crate::options::Options;
+use crate::options::{Declaration, Options};
 use crate::permits::{Location, reveal};
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -36,28 +40,29 @@ struct Contents {
 }
 
 impl Credentials {
-    /// `prefix` ends in `ssl.`. The passwords are revealed for `addresses`.
-    pub fn read(prefix: &str, options: &Options, addresses: &[&str]) -> Result<Credentials> {
+    /// The prefix of `options` ends in `ssl.`. The passwords are revealed for `addresses`.
+    pub fn read(options: &Options, addresses: &[&str]) -> Result<Credentials> {
+        let prefix = &options.prefix;
         let secret =
-            |name: &str| options.text(&format!("{prefix}{name}")).map(|text| reveal(text, addresses)).transpose();
-        let store = |name: &str, inline: &[&str], key_password: Option<&str>| -> Result<Option<Contents>> {
-            // As in Java, a store's own first bytes say which it is.
-            options.choice(&format!("{prefix}{name}.type"), &[("JKS", ()), ("PKCS12", ()), ("PEM", ())])?;
-            let password = secret(&format!("{name}.password"))?;
-            let inline: Vec<_> = inline.iter().map(|part| secret(&format!("{name}.{part}"))).collect::<Result<_>>()?;
-            let (inline, key) = (String::from_iter(inline.into_iter().flatten()), format!("{prefix}{name}"));
-            let bytes = match options.text(&format!("{key}.location")) {
+            |option: &Declaration<String>| options.get(option)?.map(|text| reveal(&text, addresses)).transpose();
+        let store = |store: &Store| -> Result<Option<Contents>> {
+            options.get(&store.kind)?;
+            let password = secret(&store.password)?;
+            let inline: Vec<_> = store.inline.iter().map(secret).collect::<Result<_>>()?;
+            let inline = String::from_iter(inline.into_iter().flatten());
+            let key_password = store.key_password.as_ref().map(secret).transpose()?;
+            let bytes = match options.get(&store.location)? {
                 Some(_) if !inline.is_empty() => Err("it is given both as a file and as text".into()),
-                Some(path) => read_file(path),
+                Some(path) => read_file(&path),
                 None if inline.is_empty() => return Ok(None),
                 None => Ok(inline.into_bytes()),
             };
-            let key_password = (name == "keystore").then(|| key_password.or(password.as_deref()).unwrap_or_default());
-            let contents = bytes.and_then(|bytes| Contents::read(&bytes, password.as_deref(), key_password));
-            contents.map(Some).map_err(|cause| Code::InvalidOption.with(format!("cannot read '{key}.*': {cause}")))
+            let key_password = key_password.map(|own| own.or(password.clone()).unwrap_or_default());
+            let contents = bytes.and_then(|bytes| Contents::read(&bytes, password.as_deref(), key_password.as_deref()));
+            let unread = |cause| Code::InvalidOption.with(format!("cannot read '{prefix}{}.*': {cause}", store.name));
+            contents.map(Some).map_err(unread)
         };
-        let trusted = store("truststore", &["certificates"], None)?;
-        let own = store("keystore", &["key", "certificate.chain"], secret("key.password")?.as_deref())?;
+        let (trusted, own) = (store(&TRUSTSTORE)?, store(&KEYSTORE)?);
         let pems = || -> Result<_, Cause> {
             let identity = own.map(|own| Ok::<_, Cause>((own.chain()?, own.key()?))).transpose()?;
             Ok(Credentials { trusted: trusted.as_ref().map(Contents::chain).transpose()?, identity })

@@ -1,4 +1,4 @@
-//! The `datagen` connector.
+//! The `datagen` and `faker` connectors.
 
 use crate::support::Server;
 
@@ -26,4 +26,41 @@ async fn values_keep_to_their_options_and_a_sequence_ends_the_table() {
     assert!(client.error("SELECT * FROM endless").await.hint().unwrap().contains("number-of-rows"));
     let error = client.error("ALTER TABLE endless SET ('fields.n.max' = '3000000000')").await;
     assert_eq!(error.message(), "invalid value '3000000000' for 'fields.n.max'");
+}
+
+#[tokio::test]
+async fn fake_values_follow_their_expressions() {
+    let server = Server::start();
+    let client = server.connect().await;
+    client
+        .run(
+            "CREATE TABLE t (line STRING, n INT, price DECIMAL(4, 2), ts TIMESTAMP(3), born DATE, tags ARRAY<STRING>,
+               r ROW<flag BOOLEAN>, m MAP<STRING, INT>)
+             WITH ('connector' = 'faker', 'number-of-rows' = '1000',
+               'fields.line.expression' = '#{regexify ''(GET|PUT){1}''} /#{Name.first_name} #{bothify ''?#''}',
+               'fields.n.expression' = '#{number.numberBetween ''-1'',''2''}', 'fields.n.null-rate' = '0.5',
+               'fields.price.expression' = '#{Number.randomDouble ''2'',''1'',''10''}',
+               'fields.ts.expression' = '#{date.past ''20'',''10'',''MINUTES''}',
+               'fields.born.expression' = '#{date.birthday ''30'',''40''}',
+               'fields.tags.expression' = '#{Options.option ''a'',''b''}', 'fields.tags.length' = '3',
+               'fields.r.flag.expression' = '#{bool.bool}',
+               'fields.m.key.expression' = 'k', 'fields.m.value.expression' = '7', 'fields.m.length' = '2')",
+        )
+        .await;
+    let facts = r"SELECT COUNT(*) FILTER (WHERE REGEXP(line, '^(GET|PUT) /[A-Z].+ [a-z]\d$')), MIN(n), MAX(n),
+        COUNT(n) BETWEEN 300 AND 700, MIN(price) >= 1 AND MAX(price) <= 10, MAX(ts) < LOCALTIMESTAMP - INTERVAL '9' MINUTE,
+        MIN(TIMESTAMPDIFF(YEAR, born, CURRENT_DATE)) BETWEEN 29 AND 31, COUNT(DISTINCT ARRAY_JOIN(tags, '')),
+        COUNT(DISTINCT r.flag), MAX(CARDINALITY(m) * m['k']) FROM t";
+    assert_eq!(client.row(facts).await, "1000|-1|1|t|t|t|t|8|2|7");
+
+    for (expression, cause) in [
+        ("#{name.firstNam}", "#{name.firstNam} is not supported"),
+        ("#{name.firstName}", "'fields.n.expression' gives no INT"),
+        ("#{number.numberBetween ''1''}", "takes 2 arguments"),
+        ("#{regexify ''(1{9999}){9999}''}", "more than 16 MiB"),
+        ("#{numerify ''#''", "does not end as it should"),
+    ] {
+        let error = client.error(&format!("ALTER TABLE t SET ('fields.n.expression' = '{expression}')")).await;
+        assert!(error.message().contains(cause), "{error}");
+    }
 }

@@ -50,6 +50,9 @@ fn a_file_as_people_save_it_gives_the_clean_result_or_its_cause() {
             ["'05/06/2031' as DATE for column order_day", "line 4"],
         ),
         ("csv", texts, format!("{csv}\"south,x\n").into_bytes(), ["a quote is never closed", "line 4"]),
+        ("csv", texts, format!("shop,date\n{csv}").into_bytes(), ["set 'csv.ignore-first-line'", "line 1"]),
+        ("json", texts, format!("{json}{{}} and {{}}").into_bytes(), ["the end of the line, found 'and {}'", "line 3"]),
+        ("parquet", texts, csv.into(), ["cannot read Parquet", "data"]),
         ("csv", texts, utf16, ["invalid UTF-8", "line 1"]),
         ("json", typed, format!("Export\n{json}").into_bytes(), ["an object", "line 1"]),
         (
@@ -77,7 +80,7 @@ async fn partitions_hold_any_value_and_large_files_come_back_whole() {
                CHR(10) || REPEAT('\",', 60) AS note, DATE '2031-05-06' AS `day` FROM numbers",
         )
         .await;
-    for format in ["csv", "json"] {
+    for format in ["csv", "json", "parquet"] {
         let (path, sums) =
             (dir.path().join(format), "SELECT shop, note, `day`, SUM(id) FROM t GROUP BY shop, note, `day`");
         let create =
@@ -102,10 +105,24 @@ async fn no_row_is_taken_for_a_header_or_lost_behind_a_quote() {
     client.run("SET 'execution.runtime-mode' = 'batch'; INSERT INTO t VALUES ('a', 'b'), ('', '')").await;
     fs::write(dir.path().join("saved.csv"), "1,\"open\n2,x\n3,\"y\"\n4,\"open\n5,z").unwrap();
     assert_eq!(client.sorted("SELECT * FROM t").await, ["2|x", "3|y", "5|z", "a|b", "|"]);
+    fs::write(dir.path().join("saved.csv"), "a,town\n").unwrap();
+    for (is_header, count) in [("true", "2"), ("false", "3")] {
+        let query = format!("SELECT COUNT(*) FROM t /*+ OPTIONS('csv.ignore-first-line' = '{is_header}') */");
+        assert_eq!(client.row(&query).await, count);
+    }
 }
 
 #[tokio::test]
-async fn a_job_writes_each_row_once_through_crashes() {
+async fn a_job_writes_each_line_once_through_crashes() {
+    write_through_crashes("csv").await;
+}
+
+#[tokio::test]
+async fn a_job_writes_each_parquet_row_once_through_crashes() {
+    write_through_crashes("parquet").await;
+}
+
+async fn write_through_crashes(format: &str) {
     let (dir, kafka, mut server) = (tempfile::tempdir().unwrap(), Kafka::shared(), Server::start());
     let topic = kafka.topic(1);
     server
@@ -116,7 +133,7 @@ async fn a_job_writes_each_row_once_through_crashes() {
          CREATE TABLE f (id INT, k INT) PARTITIONED BY (k) WITH ({});
          SET 'execution.checkpointing.interval' = '50ms'; INSERT INTO f SELECT id, MOD(id, 3) FROM t",
             kafka.json(&topic),
-            options(dir.path(), "csv")
+            options(dir.path(), format)
         ))
         .await;
     for (round, drill) in ["file-committed:2", "files-written:2", "file-committed:1", "published:2"].iter().enumerate()

@@ -74,6 +74,9 @@ async fn a_job_looks_rows_up_and_keeps_a_table_current_through_a_restart() {
     direct.awaits("SELECT * FROM rare", &["NORTH|1", "SOUTH|2", "none|2"]).await;
     let inner = format!("SELECT s.name {} AND s.name <> 'north'", joined("").replace("LEFT", ""));
     assert_eq!(client.rows(&inner).await, ["south", "south"]);
+    let by_event_time =
+        inner.replace("FROM orders", "FROM (SELECT shop, TO_TIMESTAMP_LTZ(shop, 3) AS seen FROM orders)");
+    assert!(client.error(&by_event_time).await.message().contains("as of a processing time"));
 
     server.restart();
     orders(&[2, 1]);

@@ -1,26 +1,29 @@
-//! The `datagen` source, which makes rows up.
+//! The `datagen` and `faker` sources, which make rows up.
 
-mod values;
+mod faker;
+mod generator;
+mod options;
+mod random;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use fastrand::Rng;
 
-use self::values::Generator;
+use self::generator::{Generator, Style};
+use self::options::{RATE, ROWS};
 use super::{
-    Connector, Fetched, Layout, ONE_PARALLELISM, ReadContext, Reader, Reading, Scan, ScanColumn, Sink, Source, Split,
-    WatermarkOptions,
+    Connector, Fetched, Layout, ReadContext, Reader, Reading, Scan, ScanColumn, Sink, Source, Split, WatermarkOptions,
 };
 use crate::change::{BATCH_ROWS, Changes, batch};
 use crate::error::{Code, Error, Result};
 use crate::options::{Options, invalid_value};
 
-const NAME: &str = "datagen";
 const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone)]
 struct Datagen {
+    name: &'static str,
     columns: Arc<[Generator]>,
     rows_per_second: i64,
     rows: i64,
@@ -28,19 +31,31 @@ struct Datagen {
 }
 
 pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
-    options.ignore("scan.parallelism", ONE_PARALLELISM);
-    let mut rows = options.get("number-of-rows")?.unwrap_or(Split::UNBOUNDED);
-    let column = |(name, of): &(String, _)| Generator::new(&format!("fields.{name}"), of, options, &mut rows);
+    table(&random::DATAGEN, layout, options)
+}
+
+pub fn create_faker(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
+    table(&faker::FAKER, layout, options)
+}
+
+#[cfg(test)]
+pub fn reference() -> Vec<crate::options::Row> {
+    [options::reference(), crate::options::rows_under("fields.NAME.", options::field::reference())].concat()
+}
+
+fn table(style: &Style, layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
+    let mut rows = options.get(&ROWS)?.unwrap_or(Split::UNBOUNDED);
+    let column =
+        |(name, of): &(String, _)| Generator::new(style, of, options.under(&format!("fields.{name}.")), &mut rows);
     let columns: Arc<[_]> = layout.columns.iter().map(column).collect::<Result<_>>()?;
     if let Some(column) = layout.not_null.iter().find(|column| columns[**column].null_rate > 0.0) {
         return Err(Code::InvalidOption
             .with(format!("{} is NOT NULL, and so can have no 'null-rate'", layout.columns[*column].0)));
     }
-    match options.get("rows-per-second")?.unwrap_or(10_000) {
-        0 => Err(invalid_value("rows-per-second", "0", "1 or more")),
-        rows_per_second => {
-            Ok(Arc::new(Datagen { columns, rows_per_second, rows, watermarks: WatermarkOptions::read(options)? }))
-        }
+    let watermarks = WatermarkOptions::read(options)?;
+    match options.require(&RATE)? {
+        0 => Err(invalid_value(RATE.key, "0", "1 or more")),
+        rows_per_second => Ok(Arc::new(Datagen { name: style.name, columns, rows_per_second, rows, watermarks })),
     }
 }
 
@@ -50,13 +65,13 @@ impl Connector for Datagen {
     }
 
     fn sink(self: Arc<Self>) -> Result<Arc<dyn Sink>> {
-        Err(Code::WrongObjectType.with("a 'datagen' table can only be read"))
+        Err(Code::WrongObjectType.with(format!("a '{}' table can only be read", self.name)))
     }
 }
 
 impl Source for Datagen {
     fn name(&self) -> String {
-        NAME.to_owned()
+        self.name.to_owned()
     }
 
     fn has_no_past(&self) -> bool {
@@ -74,8 +89,14 @@ impl Source for Datagen {
     }
 
     fn open(&self, scan: &Scan, context: &ReadContext, stored: Option<&[Split]>) -> Result<Vec<Box<dyn Reader>>> {
-        let new =
-            Split { topic: NAME.to_owned(), partition: 0, cluster_id: None, next: 0, end: self.rows, watermark: None };
+        let new = Split {
+            topic: self.name.to_owned(),
+            partition: 0,
+            cluster_id: None,
+            next: 0,
+            end: self.rows,
+            watermark: None,
+        };
         let mut splits = vec![Split { end: self.rows, ..stored.and_then(<[Split]>::first).cloned().unwrap_or(new) }];
         let reader = |_| {
             let (table, scan, splits) = (self.clone(), scan.clone(), std::mem::take(&mut splits));

@@ -1,4 +1,4 @@
-//! Writes lines to hidden files, and then moves those into place.
+//! Writes rows to hidden files, and then moves those into place.
 //!
 //! A job's commit is a numbered record of the moves, written only if that number is free. Whoever comes after a crash
 //! takes the next number, which fences the earlier writer, and finishes the moves of the last record.
@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use uuid::Uuid;
 
-use super::FileTable;
 use super::encode::Piece;
 use super::success::Progress;
+use super::{FileFormat, FileTable};
 use crate::change::Changes;
 use crate::connector::{GiveUp, Marker, Publisher, Writer};
 use crate::drill;
@@ -106,6 +106,10 @@ impl Committer {
         let Some(Buffer { pieces, bytes }) = self.buffers.remove(folder) else { return Ok(()) };
         let name = format!("part-{}-{}", chrono::Utc::now().format("%Y%m%dT%H%M%S%6f"), Uuid::new_v4().simple());
         self.buffered_bytes -= bytes;
+        let (name, pieces) = match &self.table.format {
+            FileFormat::Lines(_) => (name, pieces),
+            FileFormat::Parquet(parquet) => (name + ".parquet", vec![parquet.file(&pieces)?.into()]),
+        };
         self.runtime.block_on(self.table.folder.write_file(&format!("{HIDDEN}/{}/{name}", self.id), pieces))?;
         self.next.moves.push((name, folder.to_owned()));
         Ok(())

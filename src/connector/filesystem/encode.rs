@@ -1,15 +1,15 @@
-//! Turns rows into lines, sorted by the folder that they go to.
+//! Encodes rows, sorted by the folder that they go to.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeBinaryArray, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::cast;
+use arrow::compute::{cast, take_arrays};
 use arrow::datatypes::{DataType, Int64Type, UInt32Type};
 use bytes::Bytes;
 use hashbrown::HashMap;
 
-use super::FileTable;
+use super::{FileFormat, FileTable};
 use crate::change::Changes;
 use crate::connector::{GiveUp, Writer};
 use crate::error::Result;
@@ -17,7 +17,7 @@ use crate::format::Encoder;
 
 /// What passes from here to the committer, as a batch of one row that a checkpoint may store.
 pub enum Piece {
-    /// `due` is when the folder is complete.
+    /// `lines` is a part of a text file, or a piece for a Parquet file. `due` is when the folder is complete.
     Lines { folder: String, lines: Bytes, due: i64 },
     /// `place` is the worker's number, and how many there are.
     Watermark { place: (usize, usize), watermark: i64 },
@@ -52,7 +52,8 @@ impl Piece {
 
 pub struct Encode {
     table: Arc<FileTable>,
-    encoder: Box<dyn Encoder>,
+    /// For files of lines.
+    encoder: Option<Box<dyn Encoder>>,
     place: (usize, usize),
     /// If it has risen since it was last passed on.
     watermark: Option<i64>,
@@ -62,7 +63,10 @@ pub struct Encode {
 
 impl Encode {
     pub fn new(table: &Arc<FileTable>, place: (usize, usize), next: Box<dyn Writer>) -> Result<Self> {
-        let encoder = table.format.encoder(&table.fields())?;
+        let encoder = match &table.format {
+            FileFormat::Lines(format) => Some(format.encoder(&table.fields)?),
+            FileFormat::Parquet(_) => None,
+        };
         Ok(Encode { table: table.clone(), encoder, place, watermark: None, passed_watermark: i64::MIN, next })
     }
 
@@ -73,29 +77,40 @@ impl Encode {
     }
 }
 
+fn lines(messages: &LargeBinaryArray, rows: &[u32]) -> Vec<u8> {
+    let own = || rows.iter().map(|row| messages.value(*row as usize));
+    let mut lines = Vec::with_capacity(own().map(|message| message.len() + 1).sum());
+    for message in own() {
+        // CSV's one empty field, which an empty line would lose.
+        lines.extend_from_slice(if message.is_empty() { b"\"\"" } else { message });
+        lines.push(b'\n');
+    }
+    lines
+}
+
 impl Writer for Encode {
     fn write(&mut self, changes: &Changes, give_up: GiveUp) -> Result<()> {
         let table = &self.table;
-        let messages =
-            self.encoder.encode(&Changes { rows: changes.rows.project(&table.in_files)?, ops: changes.ops.clone() })?;
+        let fields = Changes { rows: changes.rows.project(&table.in_files)?, ops: changes.ops.clone() };
+        let messages = self.encoder.as_mut().map(|encoder| encoder.encode(&fields)).transpose()?;
         let keys = changes.columns(&table.layout.partition_key);
         let keys: Vec<_> = keys.iter().map(|key| cast(key, &DataType::Utf8)).collect::<Result<_, _>>()?;
         let keys: Vec<_> = keys.iter().map(|key| key.as_string::<i32>()).collect();
         let values = |row| keys.iter().map(move |key| key.is_valid(row).then(|| key.value(row)));
-        let (mut folders, mut start) = (HashMap::<_, Vec<u8>>::new(), 0);
+        let (mut folders, mut texts, mut start) = (HashMap::<Vec<_>, Vec<u32>>::new(), Vec::new(), 0);
         // Neighbours tend to share a folder.
         while start < changes.len() {
             let end = (start + 1..changes.len()).find(|row| !values(*row).eq(values(start))).unwrap_or(changes.len());
-            let lines = folders.entry(table.partitioning.texts(values(start))).or_default();
-            lines.reserve((messages.offsets()[end] - messages.offsets()[start]) as usize + 3 * (end - start));
-            for row in start..end {
-                // CSV's one empty field, which an empty line would lose.
-                lines.extend_from_slice(if messages.value(row).is_empty() { b"\"\"" } else { messages.value(row) });
-                lines.push(b'\n');
-            }
+            texts.splice(.., table.partitioning.texts(values(start)));
+            folders.entry_ref(&texts[..]).or_default().extend(start as u32..end as u32);
             start = end;
         }
-        for (texts, lines) in folders {
+        for (texts, rows) in folders {
+            let lines = match &table.format {
+                FileFormat::Parquet(parquet) => parquet
+                    .piece(&table.fields, &take_arrays(fields.rows.columns(), &UInt32Array::from(rows), None)?)?,
+                FileFormat::Lines(_) => messages.as_ref().map(|messages| lines(messages, &rows)).unwrap_or_default(),
+            };
             let due = table.trigger.as_ref().map_or(Ok(0), |trigger| trigger.due(&texts))?;
             let piece = Piece::Lines { folder: table.partitioning.folder(&texts)?, lines: lines.into(), due };
             self.next.write(&piece.into_changes()?, give_up)?;

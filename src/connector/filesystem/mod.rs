@@ -1,7 +1,8 @@
-//! The `filesystem` connector: a folder of text files, on a local disk or in S3.
+//! The `filesystem` connector: a folder of files, on a local disk or in S3.
 
 mod commit;
 mod encode;
+mod options;
 mod partition;
 mod read;
 mod success;
@@ -13,12 +14,14 @@ use rillway_udfs::Type;
 
 use self::commit::Committer;
 use self::encode::Encode;
+#[cfg(test)]
+pub use self::options::reference;
+use self::options::*;
 use self::partition::Partitioning;
 use self::success::Trigger;
-use super::{
-    Connector, ExactlyOnce, Layout, MetadataKey, ONE_PARALLELISM, Publisher, Sink, Source, WatermarkOptions, Writers,
-};
+use super::{Connector, ExactlyOnce, Layout, MetadataKey, Publisher, Sink, Source, WatermarkOptions, Writers};
 use crate::error::{Code, Error, Result};
+use crate::format::parquet::{self, Parquet};
 use crate::format::{self, Format, Site};
 use crate::options::{Options, Size};
 use crate::store::Store;
@@ -33,10 +36,12 @@ const METADATA: [(&str, Type); 4] = [
 #[derive(Debug)]
 struct FileTable {
     folder: Store,
-    format: Arc<dyn Format>,
+    format: FileFormat,
     layout: Layout,
     /// The table's columns that files hold. The others are in the names of folders.
     in_files: Vec<usize>,
+    /// Their names and types.
+    fields: Vec<(String, Type)>,
     partitioning: Partitioning,
     file_size: usize,
     /// For how long rows may wait in memory where there are no checkpoints.
@@ -45,54 +50,61 @@ struct FileTable {
     watermarks: WatermarkOptions,
 }
 
+#[derive(Debug)]
+enum FileFormat {
+    /// A message on each line.
+    Lines(Arc<dyn Format>),
+    Parquet(Parquet),
+}
+
+impl FileFormat {
+    fn read(options: &Options, fields: &[(String, Type)]) -> Result<FileFormat> {
+        let name = options.require(&FORMAT)?;
+        if name == parquet::NAME {
+            let parquet = Parquet::new(options)?;
+            return parquet.check(fields).map(|()| FileFormat::Parquet(parquet));
+        }
+        let format = format::create(&name, options, &Site { is_file: true, ..Site::default() })?;
+        if format.lines().is_none() {
+            return Err(Error::unsupported(format!("a file of the format '{name}'")));
+        }
+        format.check(fields).map(|()| FileFormat::Lines(format))
+    }
+
+    fn is_changelog(&self) -> bool {
+        matches!(self, FileFormat::Lines(format) if format.is_changelog())
+    }
+}
+
 pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
-    let path: String = options.require("path")?;
+    let path = options.require(&PATH)?;
     // Flink's two clients for S3 have a scheme each.
     let other_scheme = ["s3a://", "s3p://"].iter().find_map(|scheme| path.strip_prefix(scheme));
     let folder = Store::open(&other_scheme.map_or(path.clone(), |rest| format!("s3://{rest}")))?;
     folder.location("")?.check()?;
-    let name: String = options.require("format")?;
-    let format = format::create(&name, "", options, &Site::default())?;
-    if format.lines().is_none() {
-        return Err(Error::unsupported(format!("a file of the format '{name}'")));
+    if let Some(key) = NOT_BUILT.into_iter().find(|key| options.text(key).is_some()) {
+        return Err(Error::unsupported(format!("the option '{key}'")));
     }
-    for key in ["source.monitor-interval", "source.path.regex-pattern"] {
-        options.text(key).map_or(Ok(()), |_| Err(Error::unsupported(format!("the option '{key}'"))))?;
+    options.ignore([&ROLLING]);
+    let in_files = Vec::from_iter((0..layout.columns.len()).filter(|column| !layout.partition_key.contains(column)));
+    if in_files.is_empty() {
+        return Err(Code::InvalidDefinition.with("a table of files needs a column beside those of PARTITIONED BY"));
     }
-    options.ignore("sink.parallelism", ONE_PARALLELISM);
-    for key in [
-        "auto-compaction",
-        "compaction.file-size",
-        "sink.shuffle-by-partition.enable",
-        "sink.rolling-policy.check-interval",
-        "sink.rolling-policy.inactivity-interval",
-    ] {
-        options.ignore(key, "each checkpoint gives a file to each partition that has new rows");
-    }
-    let partitioning = Partitioning::new(layout, options);
-    let table = FileTable {
+    let fields = Vec::from_iter(in_files.iter().map(|column| layout.columns[*column].clone()));
+    let partitioning = Partitioning::new(layout, options.require(&NULL_NAME)?);
+    partitioning.check(layout)?;
+    Ok(Arc::new(FileTable {
         folder,
-        format,
-        in_files: (0..layout.columns.len()).filter(|column| !layout.partition_key.contains(column)).collect(),
+        format: FileFormat::read(options, &fields)?,
+        in_files,
+        fields,
         layout: layout.clone(),
-        file_size: options.get("sink.rolling-policy.file-size")?.map_or(usize::MAX, |Size(bytes)| bytes),
-        rollover: options.get("sink.rolling-policy.rollover-interval")?.unwrap_or(Duration::from_mins(30)),
+        file_size: options.get(&FILE_SIZE)?.map_or(usize::MAX, |Size(bytes)| bytes),
+        rollover: options.require(&ROLLOVER)?,
         trigger: Trigger::read(options, &partitioning.names)?,
         partitioning,
         watermarks: WatermarkOptions::read(options)?,
-    };
-    if table.in_files.is_empty() {
-        return Err(Code::InvalidDefinition.with("a table of files needs a column beside those of PARTITIONED BY"));
-    }
-    table.partitioning.check(layout)?;
-    table.format.check(&table.fields())?;
-    Ok(Arc::new(table))
-}
-
-impl FileTable {
-    fn fields(&self) -> Vec<(String, Type)> {
-        self.in_files.iter().map(|column| self.layout.columns[*column].clone()).collect()
-    }
+    }))
 }
 
 impl Connector for FileTable {

@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use crate::connector::Layout;
 use crate::error::{Code, Result};
-use crate::options::Options;
 
 /// Most file systems take no longer name.
 const MAX_NAME_BYTES: usize = 255;
@@ -33,11 +32,9 @@ fn unescape(text: &str) -> String {
 }
 
 impl Partitioning {
-    pub fn new(layout: &Layout, options: &Options) -> Self {
-        Partitioning {
-            names: layout.partition_key.iter().map(|column| layout.columns[*column].0.clone()).collect(),
-            null_name: options.text("partition.default-name").unwrap_or("__DEFAULT_PARTITION__").to_owned(),
-        }
+    pub fn new(layout: &Layout, null_name: String) -> Self {
+        let names = layout.partition_key.iter().map(|column| layout.columns[*column].0.clone()).collect();
+        Partitioning { names, null_name }
     }
 
     pub fn check(&self, layout: &Layout) -> Result<()> {
@@ -53,8 +50,8 @@ impl Partitioning {
     }
 
     /// The texts that folders have for these values.
-    pub fn texts<'a>(&'a self, values: impl Iterator<Item = Option<&'a str>>) -> Vec<&'a str> {
-        values.map(|value| value.filter(|text| !text.is_empty()).unwrap_or(&self.null_name)).collect()
+    pub fn texts<'a>(&'a self, values: impl Iterator<Item = Option<&'a str>>) -> impl Iterator<Item = &'a str> {
+        values.map(|value| value.filter(|text| !text.is_empty()).unwrap_or(&self.null_name))
     }
 
     /// It is empty, or ends in `/`.

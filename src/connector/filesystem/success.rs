@@ -1,7 +1,6 @@
 //! When a partition is complete, and so gets its success file.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{NaiveDateTime, Utc};
@@ -9,10 +8,10 @@ use chrono_tz::Tz;
 use rillway_udfs::to_instant;
 use serde::{Deserialize, Serialize};
 
+use super::options::*;
 use crate::error::{Code, Result};
 use crate::options::{Options, invalid_value};
 
-const FORMATTER: &str = "partition.time-extractor.timestamp-formatter";
 const LETTERS: [(&str, &str); 7] =
     [("yyyy", "%Y"), ("MM", "%m"), ("dd", "%d"), ("HH", "%H"), ("mm", "%M"), ("ss", "%S"), ("'T'", "T")];
 
@@ -36,27 +35,20 @@ struct Extractor {
 
 impl Trigger {
     pub fn read(options: &Options, names: &[String]) -> Result<Option<Trigger>> {
-        let key = |name: &str| format!("sink.partition-commit.{name}");
-        let is_wanted = options.choice(&key("policy.kind"), &[("success-file", ())])?.is_some();
-        let by_value = options.choice(&key("trigger"), &[("process-time", false), ("partition-time", true)])?;
-        let delay: Duration = options.get(&key("delay"))?.unwrap_or_default();
-        let file_name = options.text(&key("success-file.name")).unwrap_or("_SUCCESS");
+        let (is_wanted, file_name) = (options.get(&POLICY)?.is_some(), options.require(&SUCCESS_FILE)?);
         if !file_name.starts_with(['_', '.']) || file_name.contains('/') || file_name.trim_matches('.').is_empty() {
-            return Err(invalid_value(&key("success-file.name"), file_name, "a name that starts with '_' or '.'"));
+            return Err(invalid_value(SUCCESS_FILE.key, &file_name, "a name that starts with '_' or '.'"));
         }
-        let zone = options.text(&key("watermark-time-zone")).unwrap_or("UTC");
-        let zone = zone
-            .parse()
-            .map_err(|_| invalid_value(&key("watermark-time-zone"), zone, "a zone such as 'Europe/Paris'"))?;
-        options.choice("partition.time-extractor.kind", &[("default", ())])?;
-        let formats = match options.text(FORMATTER) {
-            Some(given) => vec![chrono_format(given)?],
+        options.require(&EXTRACTOR)?;
+        let formats = match options.get(&TIME_FORMAT)? {
+            Some(given) => vec![chrono_format(&given)?],
             None => ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d"].map(String::from).into(),
         };
         let first = format!("${}", names.first().map_or("", String::as_str));
-        let pattern = options.get("partition.time-extractor.timestamp-pattern")?.unwrap_or(first);
-        let extractor = by_value.unwrap_or(false).then(|| Extractor { pattern, names: names.to_vec(), formats, zone });
-        let trigger = Trigger { file_name: file_name.to_owned(), delay: delay.as_millis() as i64, extractor };
+        let (pattern, zone) = (options.get(&TIME_PATTERN)?.unwrap_or(first), options.require(&ZONE)?);
+        let extractor =
+            options.require(&IS_BY_VALUE)?.then(|| Extractor { pattern, names: names.to_vec(), formats, zone });
+        let trigger = Trigger { file_name, delay: options.require(&DELAY)?.as_millis() as i64, extractor };
         Ok((is_wanted && !names.is_empty()).then_some(trigger))
     }
 
@@ -70,7 +62,7 @@ impl Trigger {
 fn chrono_format(given: &str) -> Result<String> {
     let rest = LETTERS.iter().fold(given.to_owned(), |rest, (java, _)| rest.replace(java, ""));
     if rest.contains(|character: char| character.is_alphabetic() || "%'".contains(character)) {
-        return Err(invalid_value(FORMATTER, given, "a pattern of yyyy, MM, dd, HH, mm and ss"));
+        return Err(invalid_value(TIME_FORMAT.key, given, "a pattern of yyyy, MM, dd, HH, mm and ss"));
     }
     Ok(LETTERS.iter().rev().fold(given.to_owned(), |format, (java, own)| format.replace(java, own)))
 }
@@ -91,7 +83,7 @@ impl Extractor {
         };
         let time = self.formats.iter().find_map(read).ok_or_else(|| {
             let error = Code::BadData.with(format!("cannot read '{text}' as the time of a partition"));
-            error.hint(format!("see 'partition.time-extractor.timestamp-pattern' and '{FORMATTER}'"))
+            error.hint(format!("see '{}' and '{}'", TIME_PATTERN.key, TIME_FORMAT.key))
         })?;
         Ok(to_instant(time.and_utc().timestamp_millis(), self.zone))
     }

@@ -13,6 +13,7 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 use url::Url;
 
+use super::options::{PASSWORD, URL, USERNAME};
 use crate::error::{Code, Error, Result};
 use crate::options::{Options, parse_choice};
 use crate::permits::{Location, reveal};
@@ -54,7 +55,7 @@ pub struct Database {
 impl Database {
     /// No message here repeats the URL, which may hold a password.
     pub fn read(options: &Options) -> Result<Database> {
-        let given: String = options.require("url")?;
+        let given = options.require(&URL)?;
         let url = given.strip_prefix("jdbc:").and_then(|url| Url::parse(url).ok()).filter(Url::has_host);
         let url =
             url.ok_or_else(|| Code::InvalidOption.with("'url' must be like 'jdbc:postgresql://host:5432/database'"))?;
@@ -80,9 +81,9 @@ impl Database {
                 other => return Err(Error::unsupported(format!("the parameter {other} in 'url'"))),
             }
         }
-        options.text("username").inspect(|user| _ = config.user(*user));
-        if let Some(password) = options.text("password") {
-            config.password(reveal(password, &[&format!("{host}:{port}")])?);
+        options.get(&USERNAME)?.inspect(|user| _ = config.user(user));
+        if let Some(password) = options.get(&PASSWORD)? {
+            config.password(reveal(&password, &[&format!("{host}:{port}")])?);
         }
         let (mode, check) = ssl.unwrap_or((SslMode::Prefer, Check::Nothing));
         config.ssl_mode(mode);

@@ -10,11 +10,12 @@ use rillway_udfs::Type;
 use tokio_postgres::{Client, Statement};
 
 use super::JdbcTable;
+use super::options::*;
 use super::statements::{Sent, array, object};
 use crate::change::Changes;
 use crate::connector::Lookup;
 use crate::error::{Code, Error, Result};
-use crate::options::{OptionValue, Options};
+use crate::options::Options;
 
 #[derive(Debug)]
 pub struct CacheOptions {
@@ -25,17 +26,9 @@ pub struct CacheOptions {
 
 impl CacheOptions {
     pub fn read(options: &Options) -> Result<Option<Self>> {
-        fn either<T: OptionValue>(options: &Options, new: &str, old: &str) -> Result<Option<T>> {
-            Ok(options.get(&format!("lookup.partial-cache.{new}"))?.or(options.get(&format!("lookup.cache.{old}"))?))
-        }
-        let is_on = options.choice("lookup.cache", &[("NONE", false), ("PARTIAL", true)])?;
-        let rows: Option<i64> = either(options, "max-rows", "max-rows")?;
-        let ttl =
-            either(options, "expire-after-write", "ttl")?.or(options.get("lookup.partial-cache.expire-after-access")?);
-        let keeps_misses = either(options, "cache-missing-key", "caching-missing-key")?.unwrap_or(true);
-        // Before there was 'lookup.cache', a size turned it on.
-        let is_on = is_on.unwrap_or(options.text("lookup.cache.max-rows").is_some());
-        let (rows, ttl) = (rows.unwrap_or(1_000_000) as usize, ttl.unwrap_or(Duration::MAX));
+        let is_on = options.get(&HAS_CACHE)?.unwrap_or(options.text(OLD_CACHE_ROWS).is_some());
+        let (rows, ttl) = (options.require(&CACHE_ROWS)? as usize, options.get(&CACHE_TIME)?.unwrap_or(Duration::MAX));
+        let keeps_misses = options.require(&CACHES_MISSES)?;
         Ok(is_on.then_some(CacheOptions { rows, ttl, keeps_misses }))
     }
 }

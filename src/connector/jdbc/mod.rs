@@ -4,6 +4,7 @@
 
 mod database;
 mod lookup;
+mod options;
 mod read;
 mod statements;
 mod write;
@@ -14,25 +15,13 @@ use rillway_udfs::Type;
 
 use self::database::Database;
 use self::lookup::CacheOptions;
-use super::{Connector, Layout, ONE_PARALLELISM, Sink, Source};
+#[cfg(test)]
+pub use self::options::reference;
+use self::options::{BATCHING, DRIVER, RETRIES, TABLE_NAME};
+use super::{Connector, Layout, Sink, Source};
 use crate::error::{Code, Result};
 use crate::format::{self, Format, Site};
 use crate::options::{OptionMap, Options};
-
-const BATCHED: &str = "rows are read and written a batch at a time, as they come";
-const RETRIED: &str = "a job tries again for as long as the database is away";
-const NO_EFFECT: [(&str, &str); 10] = [
-    ("driver", "the driver is built in"),
-    ("sink.parallelism", ONE_PARALLELISM),
-    ("scan.fetch-size", BATCHED),
-    ("scan.auto-commit", BATCHED),
-    ("sink.buffer-flush.max-rows", BATCHED),
-    ("sink.buffer-flush.interval", BATCHED),
-    ("sink.max-retries", RETRIED),
-    ("lookup.max-retries", RETRIED),
-    ("connection.max-retry-timeout", RETRIED),
-    ("lookup.async", BATCHED),
-];
 
 #[derive(Debug)]
 struct JdbcTable {
@@ -45,7 +34,7 @@ struct JdbcTable {
 }
 
 pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
-    NO_EFFECT.iter().for_each(|(key, why)| options.ignore(key, why));
+    options.ignore([&DRIVER, &BATCHING, &RETRIES]);
     let is_simple = |of: &Type| !of.data_type().is_nested();
     let fits = |of: &Type| {
         if let Type::Array(element) = of { is_simple(element) && !is_bytes(element) } else { is_simple(of) }
@@ -56,9 +45,9 @@ pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> 
     let plain_numbers = OptionMap::from([("json.encode.decimal-as-plain-number".to_owned(), "true".to_owned())]);
     Ok(Arc::new(JdbcTable {
         database: Database::read(options)?,
-        name: statements::table_name(&options.require::<String>("table-name")?)?,
+        name: statements::table_name(&options.require(&TABLE_NAME)?)?,
         layout: layout.clone(),
-        json: format::create("json", "", &Options::new(&plain_numbers), &Site::default())?,
+        json: format::create("json", &Options::new(&plain_numbers), &Site::default())?,
         cache: CacheOptions::read(options)?,
     }))
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rillway_udfs::Type;
 
+use super::options::*;
 use super::topics::Topics;
 use crate::connector::{Changelog, Layout};
 use crate::error::{Code, Result};
@@ -48,12 +49,12 @@ impl Part {
 
 impl MessageLayout {
     pub fn plain(layout: &Layout, options: &Options, topics: &Topics) -> Result<Self> {
-        let [of_key, of_value] = sites(layout, options, topics);
-        let value = match (options.text("format"), options.text("value.format")) {
-            (Some(name), None) => format::create(name, "", options, &of_value)?,
-            (None, Some(name)) => format::create(name, "value.", options, &of_value)?,
+        let [of_key, of_value] = sites(layout, &options.get(&KEY_PREFIX)?.unwrap_or_default(), topics);
+        let value = match (options.get(&FORMAT)?, options.get(&VALUE_FORMAT)?) {
+            (Some(name), None) => format::create(&name, options, &of_value)?,
+            (None, Some(name)) => format::create(&name, &options.under("value."), &of_value)?,
             (Some(_), Some(_)) => return Err(Code::InvalidOption.with("set 'format' or 'value.format', not both")),
-            (None, None) => return Err(options.missing("format")),
+            (None, None) => return Err(options.missing(&FORMAT)),
         };
         if layout.primary_key.is_some() && !value.is_changelog() {
             let error = Code::InvalidDefinition.with("a topic that only appends cannot have a primary key");
@@ -65,26 +66,26 @@ impl MessageLayout {
                 error.hint("semicolons separate the names")
             })
         };
-        let key = match (options.text("key.format"), options.get::<Vec<String>>("key.fields")?) {
+        let key = match (options.get(&KEY_FORMAT)?, options.get(&KEY_FIELDS)?) {
             (None, None) => None,
             (Some(format), Some(names)) => Some((
-                append_format(format, "key.", options, &of_key)?,
+                append_format(&format, "key.", options, &of_key)?,
                 names.iter().map(column).collect::<Result<_>>()?,
             )),
-            (Some(_), None) => return Err(options.missing("key.fields")),
-            (None, Some(_)) => return Err(options.missing("key.format")),
+            (Some(_), None) => return Err(options.missing(&KEY_FIELDS)),
+            (None, Some(_)) => return Err(options.missing(&KEY_FORMAT)),
         };
         Self::new(layout, options, key, value)
     }
 
     pub fn upsert(layout: &Layout, options: &Options, topics: &Topics) -> Result<Self> {
-        let [of_key, of_value] = sites(layout, options, topics);
+        let [of_key, of_value] = sites(layout, &options.get(&KEY_PREFIX)?.unwrap_or_default(), topics);
         let Some(primary_key) = layout.primary_key.clone() else {
             let error = Code::InvalidDefinition.with("an 'upsert-kafka' table needs a primary key");
             return Err(error.hint("PRIMARY KEY (...) NOT ENFORCED names the columns of the message's key"));
         };
-        let key = append_format(&options.require::<String>("key.format")?, "key.", options, &of_key)?;
-        let value = append_format(&options.require::<String>("value.format")?, "value.", options, &of_value)?;
+        let key = append_format(&options.require(&KEY_FORMAT)?, "key.", options, &of_key)?;
+        let value = append_format(&options.require(&VALUE_FORMAT)?, "value.", options, &of_value)?;
         Ok(MessageLayout { tombstones_delete: true, ..Self::new(layout, options, Some((key, primary_key)), value)? })
     }
 
@@ -94,9 +95,7 @@ impl MessageLayout {
         key: Option<(Arc<dyn Format>, Vec<usize>)>,
         value: Arc<dyn Format>,
     ) -> Result<Self> {
-        let prefix = options.text("key.fields-prefix").unwrap_or_default();
-        let except_key =
-            options.choice("value.fields-include", &[("ALL", false), ("EXCEPT_KEY", true)])?.unwrap_or(false);
+        let (prefix, except_key) = (&options.get(&KEY_PREFIX)?.unwrap_or_default(), options.require(&VALUE_LACKS_KEY)?);
         if !prefix.is_empty() && !except_key {
             return Err(Code::InvalidOption.with("'key.fields-prefix' needs 'value.fields-include' = 'EXCEPT_KEY'"));
         }
@@ -121,19 +120,20 @@ impl MessageLayout {
 }
 
 /// For the key, and for the value.
-fn sites(layout: &Layout, options: &Options, topics: &Topics) -> [Site; 2] {
-    [("key", options.text("key.fields-prefix").unwrap_or_default()), ("value", "")].map(|(part, prefix)| {
+fn sites(layout: &Layout, key_prefix: &str, topics: &Topics) -> [Site; 2] {
+    [("key", key_prefix), ("value", "")].map(|(part, prefix)| {
         let required = layout.not_null.iter().filter_map(|column| layout.columns[*column].0.strip_prefix(prefix));
         Site {
             required: required.map(String::from).collect(),
             has_inner_not_null: layout.has_inner_not_null,
             subject: topics.only().map(|topic| format!("{topic}-{part}")),
+            is_file: false,
         }
     })
 }
 
 fn append_format(name: &str, prefix: &str, options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
-    let format = format::create(name, prefix, options, site)?;
+    let format = format::create(name, &options.under(prefix), site)?;
     if format.is_changelog() {
         return Err(
             Code::InvalidOption.with(format!("'{prefix}format' must hold plain rows here, but '{name}' holds changes"))

@@ -4,6 +4,7 @@ mod cluster;
 mod message_layout;
 mod metadata;
 mod native;
+mod options;
 mod position;
 mod properties;
 mod read;
@@ -16,15 +17,14 @@ use std::time::Duration;
 
 use message_layout::MessageLayout;
 use metadata::Metadata;
+use options::*;
 use position::Position;
 use properties::Properties;
 use topics::{Topics, is_topic_name};
 
-use super::{Connector, Layout, MetadataKey, ONE_PARALLELISM, Sink, Source, WatermarkOptions};
+use super::{Connector, Layout, MetadataKey, Sink, Source, WatermarkOptions};
 use crate::error::{Code, Result};
 use crate::options::{Options, invalid_value};
-
-const DEFAULT_DISCOVERY: Duration = Duration::from_mins(5);
 
 #[derive(Debug)]
 struct KafkaTable {
@@ -44,7 +44,7 @@ struct KafkaTable {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Guarantee {
+pub enum Guarantee {
     /// Exactly once wherever there are checkpoints.
     Unstated,
     ExactlyOnce,
@@ -52,8 +52,7 @@ enum Guarantee {
 }
 
 pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
-    let partitioners = [("default", false), ("round-robin", false), ("fixed", true)];
-    let fixed_partitioner = options.choice("sink.partitioner", &partitioners)?.unwrap_or(false);
+    let fixed_partitioner = options.require(&IS_FIXED)?;
     let start = Position::startup(options)?;
     Ok(Arc::new(KafkaTable {
         start,
@@ -63,27 +62,21 @@ pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> 
 }
 
 pub fn create_upsert(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
-    for key in ["sink.buffer-flush.max-rows", "sink.buffer-flush.interval"] {
-        options.ignore(key, "a key's updates are merged whenever the job has a backlog");
-    }
+    options.ignore([&BUFFERING]);
     Ok(Arc::new(table(options, |topics| MessageLayout::upsert(layout, options, topics))?))
 }
 
 /// Reads the options that both connectors have.
 fn table(options: &Options, message: impl FnOnce(&Topics) -> Result<MessageLayout>) -> Result<KafkaTable> {
     let topics = Topics::read(options)?;
-    options.ignore("scan.parallelism", ONE_PARALLELISM);
-    options.ignore("sink.parallelism", ONE_PARALLELISM);
-    options.ignore("sink.transaction-naming-strategy", "each sink of a job keeps one transactional id");
-    let dead_letter_topic: Option<String> = options.get("scan.dead-letter.topic")?;
+    options.ignore([&TRANSACTION_NAMING]);
+    let dead_letter_topic = options.get(&DEAD_LETTER_TOPIC)?;
     if let Some(topic) = &dead_letter_topic
         && (!is_topic_name(topic) || topics.include(topic)?)
     {
-        return Err(invalid_value("scan.dead-letter.topic", topic, "the name of a topic that the table does not read"));
+        return Err(invalid_value(DEAD_LETTER_TOPIC.key, topic, "the name of a topic that the table does not read"));
     }
     let properties = Properties::read(options)?;
-    let old_discovery = options.get(properties::DISCOVERY_INTERVAL)?;
-    let discovery = options.get("scan.topic-partition-discovery.interval")?.or(old_discovery);
     Ok(KafkaTable {
         message: message(&topics)?,
         topics,
@@ -91,9 +84,9 @@ fn table(options: &Options, message: impl FnOnce(&Topics) -> Result<MessageLayou
         properties,
         start: Position::Earliest,
         bound: Position::bound(options)?,
-        discovery: Some(discovery.unwrap_or(DEFAULT_DISCOVERY)).filter(|interval| !interval.is_zero()),
+        discovery: Some(options.require(&DISCOVERY)?).filter(|interval| !interval.is_zero()),
         fixed_partitioner: false,
-        transactional_id_prefix: options.text("sink.transactional-id-prefix").unwrap_or("rillway").to_owned(),
+        transactional_id_prefix: options.require(&TRANSACTIONAL_ID_PREFIX)?,
         dead_letter_topic,
         watermarks: WatermarkOptions::read(options)?,
     })
@@ -101,10 +94,8 @@ fn table(options: &Options, message: impl FnOnce(&Topics) -> Result<MessageLayou
 
 fn guarantee(options: &Options, properties: &Properties) -> Result<Guarantee> {
     use Guarantee::*;
-    let choices = [("none", AtLeastOnce), ("at-least-once", AtLeastOnce), ("exactly-once", ExactlyOnce)];
-    let (new, old) = (options.choice("sink.delivery-guarantee", &choices)?, options.choice("sink.semantic", &choices)?);
     let needs = "exactly-once delivery needs 'properties.acks' = 'all' and 'properties.enable.idempotence' = 'true'";
-    match (new.or(old), properties.is_idempotent()) {
+    match (options.get(&GUARANTEE)?, properties.is_idempotent()) {
         (Some(ExactlyOnce), false) => Err(Code::InvalidOption.with(needs)),
         (None, false) => {
             options.notice(format!("a job that restarts may write a row twice: {needs}"));
@@ -146,4 +137,15 @@ impl Connector for KafkaTable {
     fn sink(self: Arc<Self>) -> Result<Arc<dyn Sink>> {
         Ok(Arc::new(write::KafkaSink::new(self)))
     }
+}
+
+#[cfg(test)]
+pub fn reference() -> Vec<crate::options::Row> {
+    [options::reference(), properties::reference()].concat()
+}
+
+#[cfg(test)]
+pub fn security_reference() -> Vec<crate::options::Row> {
+    let stores = crate::options::rows_under("properties.ssl.", crate::keystore::reference());
+    [security::reference(), stores].concat()
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::options::*;
 use crate::error::Result;
-use crate::options::{OptionValue, Options};
+use crate::options::{Declaration, OptionValue, Options};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Position {
@@ -21,7 +22,7 @@ pub enum Position {
 pub struct Offsets(pub BTreeMap<i32, i64>);
 
 #[derive(Clone, Copy)]
-enum Mode {
+pub enum Mode {
     Earliest,
     Latest,
     Group,
@@ -30,47 +31,44 @@ enum Mode {
     Unbounded,
 }
 
-const SHARED_MODES: [(&str, Mode); 4] = [
-    ("latest-offset", Mode::Latest),
-    ("group-offsets", Mode::Group),
-    ("timestamp", Mode::Timestamp),
-    ("specific-offsets", Mode::Specific),
-];
-
 impl Position {
     pub fn startup(options: &Options) -> Result<Position> {
-        Ok(read(options, "scan.startup", ("earliest-offset", Mode::Earliest))?.unwrap_or(Position::Group))
+        Ok(read(options, &START, &START_TIME, &START_OFFSETS)?.unwrap_or(Position::Group))
     }
 
     pub fn bound(options: &Options) -> Result<Option<Position>> {
-        read(options, "scan.bounded", ("unbounded", Mode::Unbounded))
+        read(options, &BOUND, &BOUND_TIME, &BOUND_OFFSETS)
     }
 }
 
-fn read(options: &Options, prefix: &str, own_mode: (&str, Mode)) -> Result<Option<Position>> {
-    let [mode_key, time_key, offsets_key] =
-        ["mode", "timestamp-millis", "specific-offsets"].map(|k| format!("{prefix}.{k}"));
-    let (time, offsets) = (options.get(&time_key)?, options.get(&offsets_key)?);
-    let mode = options.choice(&mode_key, &[&[own_mode][..], &SHARED_MODES].concat())?;
+fn read(
+    options: &Options,
+    mode: &Declaration<Mode>,
+    time: &Declaration<i64>,
+    offsets: &Declaration<Offsets>,
+) -> Result<Option<Position>> {
+    let (mode_key, mode, _, _) = (mode.key, options.require(mode)?, options.get(time)?, options.get(offsets)?);
     // A hint often changes the mode of a table that has one of these, so neither is an error.
-    if !matches!(mode, Some(Mode::Timestamp)) {
-        options.ignore(&time_key, &format!("'{mode_key}' is not 'timestamp'"));
+    if !matches!(mode, Mode::Timestamp) {
+        options.ignore_because(time, &format!("'{mode_key}' is not 'timestamp'"));
     }
-    if !matches!(mode, Some(Mode::Specific)) {
-        options.ignore(&offsets_key, &format!("'{mode_key}' is not 'specific-offsets'"));
+    if !matches!(mode, Mode::Specific) {
+        options.ignore_because(offsets, &format!("'{mode_key}' is not 'specific-offsets'"));
     }
     Ok(match mode {
-        None | Some(Mode::Unbounded) => None,
-        Some(Mode::Earliest) => Some(Position::Earliest),
-        Some(Mode::Latest) => Some(Position::Latest),
-        Some(Mode::Group) => Some(Position::Group),
-        Some(Mode::Timestamp) => Some(Position::Timestamp(time.ok_or_else(|| options.missing(&time_key))?)),
-        Some(Mode::Specific) => Some(Position::Specific(offsets.ok_or_else(|| options.missing(&offsets_key))?)),
+        Mode::Unbounded => None,
+        Mode::Earliest => Some(Position::Earliest),
+        Mode::Latest => Some(Position::Latest),
+        Mode::Group => Some(Position::Group),
+        Mode::Timestamp => Some(Position::Timestamp(options.require(time)?)),
+        Mode::Specific => Some(Position::Specific(options.require(offsets)?)),
     })
 }
 
 impl OptionValue for Offsets {
-    fn parse(text: &str) -> Result<Self, String> {
+    const TAKES: &str = "a list such as 'partition:0,offset:42;partition:1,offset:300'";
+
+    fn read(text: &str) -> Option<Self> {
         let entry = |entry: &str| {
             let (partition, offset) = entry.split_once(',')?;
             let partition: i32 = partition.trim().strip_prefix("partition:")?.trim().parse().ok()?;
@@ -78,7 +76,6 @@ impl OptionValue for Offsets {
             (partition >= 0 && offset >= 0).then_some((partition, offset))
         };
         let entries: Option<BTreeMap<_, _>> = text.split(';').filter(|e| !e.trim().is_empty()).map(entry).collect();
-        let expected = "a list such as 'partition:0,offset:42;partition:1,offset:300'";
-        entries.filter(|entries| !entries.is_empty()).map(Offsets).ok_or(expected.to_owned())
+        entries.filter(|entries| !entries.is_empty()).map(Offsets)
     }
 }

@@ -4,12 +4,12 @@
 
 use rdkafka::ClientConfig;
 
+use super::options::{COMMITS_OFFSETS, GROUP, RESET, SERVERS};
 use super::position::Position;
 use crate::error::{Code, Result};
-use crate::options::Options;
+use crate::options::{Options, no_effect};
 
 const PREFIX: &str = "properties.";
-pub const DISCOVERY_INTERVAL: &str = "properties.flink.partition-discovery.interval-millis";
 
 #[derive(Clone, Copy)]
 enum Rule {
@@ -134,7 +134,7 @@ pub struct Properties {
 
 impl Properties {
     pub fn read(options: &Options) -> Result<Properties> {
-        let servers = options.require::<String>("properties.bootstrap.servers")?.replace(';', ",");
+        let servers = options.require(&SERVERS)?.replace(';', ",");
         let config = |defaults: &[(&str, &str)]| -> ClientConfig {
             let settings = [&SHARED_DEFAULTS, defaults, &[("bootstrap.servers", &servers)]].concat();
             settings.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
@@ -154,7 +154,7 @@ impl Properties {
                 Rule::Same(clients) => (clients, *name),
                 Rule::Renamed(clients, native_name) => (clients, native_name),
                 Rule::Ignored(why) => {
-                    options.ignore(&key, why);
+                    options.text(&key).inspect(|_| options.notice(no_effect(&key, why)));
                     continue;
                 }
             };
@@ -173,14 +173,11 @@ impl Properties {
         if !is_idempotent(&producer) {
             producer.set("max.in.flight", "1");
         }
-        let resets = [("earliest", Some(&Position::Earliest)), ("latest", Some(&Position::Latest)), ("none", None)];
-        let reset = options.choice("properties.auto.offset.reset", &resets)?.flatten().cloned();
-        let commits_offsets = options.get("properties.commit.offsets.on.checkpoint")?.unwrap_or(true);
         Ok(Properties {
             servers,
-            group: options.get("properties.group.id")?,
-            reset,
-            commits_offsets,
+            group: options.get(&GROUP)?,
+            reset: options.require(&RESET)?.cloned(),
+            commits_offsets: options.require(&COMMITS_OFFSETS)?,
             consumer,
             producer,
         })
@@ -209,4 +206,18 @@ impl std::fmt::Debug for Properties {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.servers)
     }
+}
+
+#[cfg(test)]
+pub fn reference() -> Vec<crate::options::Row> {
+    let reason = |(_, rule): &(&str, Rule)| if let Rule::Ignored(why) = rule { Some(*why) } else { None };
+    let (mut rules, meaning) = (RULES.to_vec(), "Each of these does what it does in Kafka's Java client.");
+    rules.sort_by_key(|rule| (reason(rule), rule.0));
+    let row = |alike: &[(&str, Rule)]| crate::options::Row {
+        keys: alike.iter().map(|(name, _)| format!("{PREFIX}{name}")).collect(),
+        takes: reason(&alike[0]).is_none().then(String::new),
+        default: None,
+        about: reason(&alike[0]).unwrap_or(meaning).to_owned(),
+    };
+    rules.chunk_by(|a, b| reason(a) == reason(b)).map(row).collect()
 }

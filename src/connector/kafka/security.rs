@@ -4,17 +4,30 @@ use regex::Regex;
 
 use crate::error::{Code, Error, Result};
 use crate::keystore::Credentials;
-use crate::options::Options;
+use crate::options::{Options, choice, declare, idle, option};
 use crate::permits::reveal;
 
-const PROTOCOL: &str = "properties.security.protocol";
-const MECHANISM: &str = "properties.sasl.mechanism";
-const JAAS: &str = "properties.sasl.jaas.config";
+declare! {
+    /// An `ssl.*` or `sasl.*` option that it would not use is refused.
+    PROTOCOL: &str = choice(
+        "properties.security.protocol",
+        &[("PLAINTEXT", "PLAINTEXT"), ("SSL", "SSL"), ("SASL_PLAINTEXT", "SASL_PLAINTEXT"), ("SASL_SSL", "SASL_SSL")],
+    )
+    .or("PLAINTEXT");
+    /// `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`. Java's default, which is Kerberos, is not supported.
+    MECHANISM: String = option("properties.sasl.mechanism").or("GSSAPI");
+    /// A login module, with its `username` and `password`. A password may be [a reference](security.md#secrets).
+    JAAS: String = option("properties.sasl.jaas.config");
+    /// An empty one turns the check of the broker's name off.
+    NAME_CHECK: &str =
+        choice("properties.ssl.endpoint.identification.algorithm", &[("https", "https"), ("", "none")]).or("https");
+    /// the newest version of TLS that the broker has is used
+    TLS_VERSIONS: () = idle(&["properties.ssl.protocol", "properties.ssl.enabled.protocols"]);
+}
 
 /// librdkafka's settings for reaching `servers`.
 pub fn settings(options: &Options, servers: &str) -> Result<Vec<(&'static str, String)>> {
-    let protocols = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"].map(|name| (name, name));
-    let protocol = options.choice(PROTOCOL, &protocols)?.unwrap_or("PLAINTEXT");
+    let protocol = options.require(&PROTOCOL)?;
     let without_scheme =
         |server: &'_ str| server.trim().strip_prefix(&format!("{protocol}://")).unwrap_or(server.trim()).to_owned();
     let addresses: Vec<_> = servers.split(',').map(without_scheme).filter(|address| !address.is_empty()).collect();
@@ -23,11 +36,10 @@ pub fn settings(options: &Options, servers: &str) -> Result<Vec<(&'static str, S
     for (prefix, word, read) in [("properties.ssl.", "SSL", tls as Read), ("properties.sasl.", "SASL", sasl)] {
         if protocol.contains(word) {
             settings.extend(read(options, &addresses)?);
-        } else if let Some(key) = options.keys_under(prefix).next() {
+        } else if let Some(key) = options.under(prefix).first_key() {
             // Java would ignore it, and so send in the clear what was meant to be protected.
-            return Err(
-                Code::InvalidOption.with(format!("'{key}' needs a '{PROTOCOL}' with {word}, but that is {protocol}"))
-            );
+            return Err(Code::InvalidOption
+                .with(format!("'{key}' needs a '{}' with {word}, but that is {protocol}", PROTOCOL.key)));
         }
     }
     Ok(settings)
@@ -36,13 +48,9 @@ pub fn settings(options: &Options, servers: &str) -> Result<Vec<(&'static str, S
 type Read = fn(&Options, &[&str]) -> Result<Vec<(&'static str, String)>>;
 
 fn tls(options: &Options, addresses: &[&str]) -> Result<Vec<(&'static str, String)>> {
-    for key in ["properties.ssl.protocol", "properties.ssl.enabled.protocols"] {
-        options.ignore(key, "the newest version of TLS that the broker has is used");
-    }
-    let check =
-        options.choice("properties.ssl.endpoint.identification.algorithm", &[("https", "https"), ("", "none")])?;
-    let Credentials { trusted, identity } = Credentials::read("properties.ssl.", options, addresses)?;
-    let mut settings = vec![("ssl.endpoint.identification.algorithm", check.unwrap_or("https").to_owned())];
+    options.ignore([&TLS_VERSIONS]);
+    let mut settings = vec![("ssl.endpoint.identification.algorithm", options.require(&NAME_CHECK)?.to_owned())];
+    let Credentials { trusted, identity } = Credentials::read(&options.under("properties.ssl."), addresses)?;
     settings.extend(trusted.map(|trusted| ("ssl.ca.pem", trusted)));
     settings
         .extend(identity.into_iter().flat_map(|(chain, key)| [("ssl.certificate.pem", chain), ("ssl.key.pem", key)]));
@@ -50,23 +58,22 @@ fn tls(options: &Options, addresses: &[&str]) -> Result<Vec<(&'static str, Strin
 }
 
 fn sasl(options: &Options, addresses: &[&str]) -> Result<Vec<(&'static str, String)>> {
-    // Java's default is Kerberos.
-    let mechanism = options.text(MECHANISM).unwrap_or("GSSAPI").trim().to_uppercase();
+    let mechanism = options.require(&MECHANISM)?.trim().to_uppercase();
     if !["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"].contains(&mechanism.as_str()) {
         return Err(Error::unsupported(format!("the SASL mechanism {mechanism}"))
-            .hint(format!("'{MECHANISM}' can be 'PLAIN', 'SCRAM-SHA-256' or 'SCRAM-SHA-512'")));
+            .hint(format!("'{}' can be 'PLAIN', 'SCRAM-SHA-256' or 'SCRAM-SHA-512'", MECHANISM.key)));
     }
-    let login = options.require::<String>(JAAS)?;
+    let (key, login) = (JAAS.key, options.require(&JAAS)?);
     let field = |name: &str| {
         jaas_field(&login, name).ok_or_else(|| {
             Code::InvalidOption
-                .with(format!("'{JAAS}' has no {name}"))
+                .with(format!("'{key}' has no {name}"))
                 .hint(r#"expected the login module, and then: required username="…" password="…";"#)
         })
     };
     let password = reveal(&field("password")?, addresses)?;
     if password.contains('\0') {
-        return Err(Code::InvalidOption.with(format!("the password in '{JAAS}' holds a zero byte")));
+        return Err(Code::InvalidOption.with(format!("the password in '{key}' holds a zero byte")));
     }
     Ok(vec![("sasl.mechanism", mechanism), ("sasl.username", field("username")?), ("sasl.password", password)])
 }

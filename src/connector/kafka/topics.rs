@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::options::{TOPIC, TOPIC_PATTERN};
 use crate::error::{Code, Result};
 use crate::options::{NamePattern, Options, invalid_value};
 
@@ -18,10 +19,10 @@ pub fn is_topic_name(name: &str) -> bool {
 
 impl Topics {
     pub fn read(options: &Options) -> Result<Topics> {
-        match (options.get::<Vec<String>>("topic")?, options.get("topic-pattern")?) {
+        match (options.get(&TOPIC)?, options.get(&TOPIC_PATTERN)?) {
             (Some(_), Some(_)) => Err(Code::InvalidOption.with("set 'topic' or 'topic-pattern', not both")),
             (None, Some(pattern)) => Ok(Topics::Matching(pattern)),
-            (None, None) => Err(options.missing("topic")),
+            (None, None) => Err(options.missing(&TOPIC)),
             (Some(mut topics), None) => {
                 if let Some(topic) = topics.iter().find(|topic| !is_topic_name(topic)) {
                     return Err(invalid_value(

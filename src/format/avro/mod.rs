@@ -5,6 +5,7 @@
 mod bytes;
 mod decoder;
 mod derive;
+mod options;
 mod read;
 mod registry;
 mod schema;
@@ -18,6 +19,7 @@ use rillway_udfs::Type;
 use serde_json::Value;
 
 use self::decoder::AvroDecoder;
+use self::options::*;
 use self::registry::Registry;
 use self::schema::Schema;
 use self::write::AvroEncoder;
@@ -38,39 +40,42 @@ struct Avro {
     site: Site,
 }
 
-pub fn create(prefix: &str, options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
-    options.ignore(&format!("{prefix}codec"), "it compresses only files");
-    if options.choice(&format!("{prefix}encoding"), &[("binary", false), ("json", true)])? == Some(true) {
+pub fn create(options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+    options.ignore([&CODEC]);
+    if options.require(&IS_JSON)? {
         return Err(Error::unsupported("Avro's JSON encoding"));
     }
-    Ok(Arc::new(Avro::read(prefix, options, site)?))
+    Ok(Arc::new(Avro::read(options, site)?))
 }
 
-pub fn create_confluent(prefix: &str, options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
-    Ok(Arc::new(Avro::registered(prefix, options, site)?))
+pub fn create_confluent(options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+    Ok(Arc::new(Avro::registered(options, site)?))
 }
 
-pub fn create_debezium(prefix: &str, options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
-    Ok(Arc::new(Avro { is_debezium: true, ..Avro::registered(prefix, options, site)? }))
+pub fn create_debezium(options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+    Ok(Arc::new(Avro { is_debezium: true, ..Avro::registered(options, site)? }))
+}
+
+#[cfg(test)]
+pub fn reference() -> Vec<crate::options::Row> {
+    [options::reference(), crate::options::rows_under("ssl.", crate::keystore::reference())].concat()
 }
 
 impl Avro {
-    fn read(prefix: &str, options: &Options, site: &Site) -> Result<Avro> {
-        let old_schema = options.get(&format!("{prefix}schema-registry.schema"))?;
-        let schema: Option<String> = options.get(&format!("{prefix}schema"))?.or(old_schema);
+    fn read(options: &Options, site: &Site) -> Result<Avro> {
+        let (prefix, schema) = (&options.prefix, options.get(&SCHEMA)?);
         if let Some(Err(error)) = schema.as_deref().map(|text| Schema::parse(text, &[])) {
             return Err(Code::InvalidOption.with(format!("invalid value for '{prefix}schema': {}", error.message)));
         }
-        let has_legacy_timestamps = options.get(&format!("{prefix}timestamp_mapping.legacy"))?.unwrap_or(true);
+        let has_legacy_timestamps = options.require(&LEGACY_TIMESTAMPS)?;
         let (prefix, site) = (prefix.to_owned(), site.clone());
         Ok(Avro { prefix, registry: None, is_debezium: false, schema, has_legacy_timestamps, site })
     }
 
-    fn registered(prefix: &str, options: &Options, site: &Site) -> Result<Avro> {
-        let mut avro = Avro::read(prefix, options, site)?;
-        let old_subject = options.get(&format!("{prefix}schema-registry.subject"))?;
-        avro.site.subject = options.get(&format!("{prefix}subject"))?.or(old_subject).or(avro.site.subject);
-        Ok(Avro { registry: Some(Arc::new(Registry::read(prefix, options)?)), ..avro })
+    fn registered(options: &Options, site: &Site) -> Result<Avro> {
+        let mut avro = Avro::read(options, site)?;
+        avro.site.subject = options.get(&SUBJECT)?.or(avro.site.subject);
+        Ok(Avro { registry: Some(Arc::new(Registry::read(options)?)), ..avro })
     }
 
     /// The text of the schema with which such rows are written.

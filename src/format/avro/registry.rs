@@ -8,6 +8,7 @@ use reqwest::{Certificate, Client, Identity, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::options::*;
 use super::schema::Schema;
 use crate::error::{Code, Error, Result};
 use crate::keystore::Credentials;
@@ -36,11 +37,9 @@ impl std::fmt::Debug for Registry {
 }
 
 impl Registry {
-    pub fn read(prefix: &str, options: &Options) -> Result<Registry> {
-        let key = |name: &str| format!("{prefix}{name}");
-        let given = options.text(&key("url")).or(options.text(&key("schema-registry.url")));
-        let (mut urls, mut login) = (Vec::new(), None);
-        for text in given.ok_or_else(|| options.missing(&key("url")))?.split(',') {
+    pub fn read(options: &Options) -> Result<Registry> {
+        let (prefix, mut urls, mut login) = (&options.prefix, Vec::new(), None);
+        for text in options.require(&URL)?.split(',') {
             let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             let mut url = url.ok_or_else(|| {
                 Code::InvalidOption.with(format!("'{prefix}url' must start with http:// or https://"))
@@ -55,13 +54,12 @@ impl Registry {
             |url: &Url| format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
         let addresses: Vec<_> = urls.iter().map(address).collect();
         let addresses: Vec<_> = addresses.iter().map(String::as_str).collect();
-        let secret = |name: &str| options.text(&key(name)).map(|text| reveal(text, &addresses)).transpose();
-        options.choice(&key("basic-auth.credentials-source"), &[("USER_INFO", ()), ("URL", ())])?;
-        options.choice(&key("bearer-auth.credentials-source"), &[("STATIC_TOKEN", ())])?;
+        let secret = |option| options.get(option)?.map(|text: String| reveal(&text, &addresses)).transpose();
+        [&LOGIN_SOURCE, &TOKEN_SOURCE].into_iter().try_for_each(|source| options.get(source).map(drop))?;
         Ok(Registry {
-            login: secret("basic-auth.user-info")?.or(login),
-            token: secret("bearer-auth.token")?,
-            tls: Credentials::read(&key("ssl."), options, &addresses)?,
+            login: secret(&LOGIN)?.or(login),
+            token: secret(&TOKEN)?,
+            tls: Credentials::read(&options.under("ssl."), &addresses)?,
             urls,
         })
     }

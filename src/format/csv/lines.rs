@@ -2,7 +2,7 @@
 
 use rillway_udfs::Type;
 
-use super::options::CsvOptions;
+use super::options::{CsvOptions, HAS_HEADER};
 use super::syntax::Fields;
 use crate::error::{Code, Result};
 use crate::format::{Line, Lines, line_length};
@@ -47,8 +47,10 @@ impl Lines for CsvOptions {
         if line.chunks(delimiter.len()).all(|piece| piece == delimiter) {
             return Ok(Line::OnlyDelimiters);
         }
-        if !is_first {
-            return Ok(Line::Message);
+        match self.has_header {
+            Some(true) if is_first => return Ok(Line::Header),
+            None if is_first => {}
+            _ => return Ok(Line::Message),
         }
         let (fields, names) = (self.fields(line), Vec::from_iter(columns.iter().map(|(name, _)| plain_name(name))));
         let place = |field: &String| names.iter().position(|name| !name.is_empty() && *name == plain_name(field));
@@ -65,10 +67,11 @@ impl Lines for CsvOptions {
         if named == columns.len() {
             return Ok(Line::Header);
         }
-        if named * 2 >= columns.len() && named > 1 {
+        if places.iter().enumerate().any(|(at, own)| *own == Some(at)) {
+            let key = format!("{}{}", self.prefix, HAS_HEADER.key);
             return Err(Code::BadData
                 .with("the first line looks like a header, but does not name every column")
-                .hint("give the columns the header's names, or remove that line"));
+                .hint(format!("set '{key}' to 'true' if it is one, and to 'false' if it is a row")));
         }
         Ok(Line::Message)
     }

@@ -12,13 +12,18 @@ use std::sync::Arc;
 
 use rillway_udfs::Type;
 
-use self::options::CsvOptions;
+#[cfg(test)]
+pub use self::options::reference;
+use self::options::{CsvOptions, HAS_HEADER};
 use super::{DecodeRequest, Decoder, Encoder, Format, Lines, Site};
 use crate::error::{Code, Result};
 use crate::options::Options;
 
-pub fn create(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
-    Ok(Arc::new(CsvOptions::read(prefix, options)?))
+pub fn create(options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+    if !site.is_file && options.has(&HAS_HEADER) {
+        return Err(Code::InvalidOption.with(format!("'{}' is only for files", options.key(&HAS_HEADER))));
+    }
+    Ok(Arc::new(CsvOptions::read(options)?))
 }
 
 impl Format for CsvOptions {

@@ -18,8 +18,8 @@ use super::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, Site};
 use crate::error::{Code, Result};
 use crate::options::Options;
 
-pub fn create(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
-    Ok(Arc::new(Json(JsonOptions::for_rows(prefix, options)?)))
+pub fn create(options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+    Ok(Arc::new(Json(JsonOptions::for_rows(options, site)?)))
 }
 
 #[derive(Debug)]

@@ -1,7 +1,35 @@
 //! The options of every format that is made of JSON.
 
-use crate::error::{Code, Result};
-use crate::options::Options;
+use crate::error::Result;
+use crate::format::Site;
+use crate::options::{Declaration, Options, choice, declare, option};
+
+declare! {
+    /// Read a bad field as NULL, and skip a bad message. Both are counted.
+    IGNORE_PARSE_ERRORS: bool = option("ignore-parse-errors").or("false");
+    /// Only for `json`. A column that the query reads must have a key, though it may hold `null`. It excludes
+    /// `ignore-parse-errors`.
+    FAIL_ON_MISSING_FIELD: bool = option("fail-on-missing-field").or("false");
+    /// Only for `json`. `false` respells a number in a STRING column, as Flink's tree parser does and the other three always
+    /// do: `1.50` becomes `1.5`.
+    KEEP_NUMBER_TEXT: bool = option("decode.json-parser.enabled").or("true");
+    /// `ISO-8601` writes a `T` between date and time, and reads a timestamp without seconds.
+    TIMESTAMPS: TimestampStandard =
+        choice("timestamp-format.standard", &[("SQL", TimestampStandard::Sql), ("ISO-8601", TimestampStandard::Iso)])
+            .or("SQL");
+    /// Write `100.00`, and not `1E+2`.
+    PLAIN_DECIMALS: bool = option("encode.decimal-as-plain-number").or("false");
+    /// Leave out NULL fields of rows, at any depth.
+    IGNORE_NULL_FIELDS: bool = option("encode.ignore-null-fields").or("false");
+    /// What a sink does with a map's entry whose key is NULL.
+    NULL_KEYS: NullKeys = choice(
+        "map-null-key.mode",
+        &[("FAIL", NullKeys::Fail), ("DROP", NullKeys::Drop), ("LITERAL", NullKeys::Literal)],
+    )
+    .or("FAIL");
+    /// The key that `LITERAL` writes.
+    NULL_KEY_LITERAL: String = option("map-null-key.literal").or("null");
+}
 
 #[derive(Debug, Clone)]
 pub struct JsonOptions {
@@ -16,6 +44,8 @@ pub struct JsonOptions {
     pub null_key_literal: String,
     pub plain_decimals: bool,
     pub ignore_null_fields: bool,
+    /// As Flink does in a message. In a file such text is a sign that lines are not what they seem.
+    pub ignores_trailing_text: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,43 +64,36 @@ pub enum NullKeys {
 
 impl JsonOptions {
     /// The options that the formats of change events share with `json`.
-    pub fn for_events(prefix: &str, options: &Options) -> Result<Self> {
-        let key = |name: &str| format!("{prefix}{name}");
-        let flag = |name: &str| options.get(&key(name)).map(|flag| flag.unwrap_or(false));
-        let standards = [("SQL", TimestampStandard::Sql), ("ISO-8601", TimestampStandard::Iso)];
-        let modes = [("FAIL", NullKeys::Fail), ("DROP", NullKeys::Drop), ("LITERAL", NullKeys::Literal)];
+    pub fn for_events(options: &Options, site: &Site) -> Result<Self> {
         Ok(JsonOptions {
-            prefix: prefix.to_owned(),
-            ignore_parse_errors: flag("ignore-parse-errors")?,
+            prefix: options.prefix.clone(),
+            ignore_parse_errors: options.require(&IGNORE_PARSE_ERRORS)?,
             fail_on_missing_field: false,
             keep_number_text: false,
-            timestamps: options
-                .choice(&key("timestamp-format.standard"), &standards)?
-                .unwrap_or(TimestampStandard::Sql),
-            null_keys: options.choice(&key("map-null-key.mode"), &modes)?.unwrap_or(NullKeys::Fail),
-            null_key_literal: options.text(&key("map-null-key.literal")).unwrap_or("null").to_owned(),
-            plain_decimals: flag("encode.decimal-as-plain-number")?,
-            ignore_null_fields: flag("encode.ignore-null-fields")?,
+            timestamps: options.require(&TIMESTAMPS)?,
+            null_keys: options.require(&NULL_KEYS)?,
+            null_key_literal: options.require(&NULL_KEY_LITERAL)?,
+            plain_decimals: options.require(&PLAIN_DECIMALS)?,
+            ignore_null_fields: options.require(&IGNORE_NULL_FIELDS)?,
+            ignores_trailing_text: !site.is_file,
         })
     }
 
     /// The options of `json` itself.
-    pub fn for_rows(prefix: &str, options: &Options) -> Result<Self> {
+    pub fn for_rows(options: &Options, site: &Site) -> Result<Self> {
         let read = JsonOptions {
-            fail_on_missing_field: options.get(&format!("{prefix}fail-on-missing-field"))?.unwrap_or(false),
-            keep_number_text: options.get(&format!("{prefix}decode.json-parser.enabled"))?.unwrap_or(true),
-            ..Self::for_events(prefix, options)?
+            fail_on_missing_field: options.require(&FAIL_ON_MISSING_FIELD)?,
+            keep_number_text: options.require(&KEEP_NUMBER_TEXT)?,
+            ..Self::for_events(options, site)?
         };
         if read.fail_on_missing_field && read.ignore_parse_errors {
-            let message =
-                format!("'{prefix}fail-on-missing-field' and '{prefix}ignore-parse-errors' cannot both be true");
-            return Err(Code::InvalidOption.with(message));
+            return Err(options.clash(&FAIL_ON_MISSING_FIELD, &IGNORE_PARSE_ERRORS, "both be true"));
         }
         Ok(read)
     }
 
     /// A hint that, to reach `goal`, an option should be set to `value`.
-    pub fn advice(&self, goal: &str, option: &str, value: &str) -> String {
-        format!("to {goal}, set '{}{option}' = '{value}'", self.prefix)
+    pub fn advice<T>(&self, goal: &str, option: &Declaration<T>, value: &str) -> String {
+        format!("to {goal}, set '{}{}' = '{value}'", self.prefix, option.key)
     }
 }

@@ -7,7 +7,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use rillway_udfs::Type;
 use rillway_udfs::map::Entries;
 
-use super::options::{JsonOptions, NullKeys, TimestampStandard};
+use super::options::{JsonOptions, NULL_KEYS, NullKeys, TimestampStandard};
 use super::syntax::{needs_escapes, write_string};
 use crate::change::Changes;
 use crate::error::{Code, Result};
@@ -137,7 +137,7 @@ fn maps<'a>(value: &Type, map: Entries<'a>, options: &'a JsonOptions) -> WriteVa
             } else if options.null_keys == NullKeys::Literal {
                 write_string(out, options.null_key_literal.as_bytes());
             } else {
-                let hint = options.advice("leave such entries out", "map-null-key.mode", "DROP");
+                let hint = options.advice("leave such entries out", &NULL_KEYS, "DROP");
                 return Err(Code::BadData.with("cannot write a map with a NULL key as JSON").hint(hint));
             }
             out.push(b':');

@@ -17,12 +17,17 @@ use self::charset::Charset;
 use super::{DecodeRequest, Decoded, Decoder, Encoder, Format, Site};
 use crate::change::Changes;
 use crate::error::{Code, Result};
-use crate::options::Options;
+use crate::options::{Options, choice, declare};
 
-pub fn create(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
-    let orders = [("big-endian", true), ("little-endian", false)];
-    let is_big_endian = options.choice(&format!("{prefix}endianness"), &orders)?.unwrap_or(true);
-    let charset = options.choice(&format!("{prefix}charset"), &Charset::NAMES)?.unwrap_or(Charset::Utf8);
+declare! {
+    /// The order of a number's bytes.
+    IS_BIG_ENDIAN: bool = choice("endianness", &[("big-endian", true), ("little-endian", false)]).or("big-endian");
+    /// That of a text. Unreadable bytes become U+FFFD, and unwritable characters `?`.
+    CHARSET: Charset = choice("charset", &Charset::NAMES).or("UTF-8");
+}
+
+pub fn create(options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
+    let (is_big_endian, charset) = (options.require(&IS_BIG_ENDIAN)?, options.require(&CHARSET)?);
     Ok(Arc::new(Raw { charset, swaps_bytes: is_big_endian != cfg!(target_endian = "big") }))
 }
 

@@ -30,6 +30,21 @@ fn looked_up(plan: &LogicalPlan) -> Option<(Provider, Vec<Expr>)> {
     Some((provider, columns.collect::<Option<_>>()?))
 }
 
+/// Whether `value`, over the rows of `plan`, is made from what a table holds, as an event time is.
+fn is_stored(value: &Expr, plan: &LogicalPlan) -> bool {
+    let by_position = |at, input: &LogicalPlan| is_stored(&Expr::from(input.schema().qualified_field(at)), input);
+    value.column_refs().into_iter().filter_map(|column| plan.schema().maybe_index_of_column(column)).any(
+        |at| match plan {
+            LogicalPlan::TableScan(_) => true,
+            LogicalPlan::Projection(projection) => is_stored(&projection.expr[at], &projection.input),
+            LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) => {
+                plan.inputs().iter().any(|own| by_position(at, own))
+            }
+            _ => plan.inputs().iter().any(|input| is_stored(&Expr::from(plan.schema().qualified_field(at)), input)),
+        },
+    )
+}
+
 impl Planner {
     /// Each row of `left` beside its partner in `right`, or beside NULLs. `None` if that table has no lookups.
     pub(super) fn beside_lookups(
@@ -40,7 +55,7 @@ impl Planner {
     ) -> Result<Option<LogicalPlanBuilder>> {
         let Some((provider, exprs)) = looked_up(right) else { return Ok(None) };
         let (binder, stored) = (self.binder(left.schema()), provider.schema.fields());
-        if binder.type_of(time)? != Type::TimestampLtz(3) || provider.event_time.is_some() {
+        if binder.type_of(time)? != Type::TimestampLtz(3) || is_stored(time, left) || provider.event_time.is_some() {
             return Err(
                 Code::InvalidQuery.with("a lookup join is as of a processing time, with a table that has no watermark")
             );

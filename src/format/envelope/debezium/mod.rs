@@ -18,17 +18,22 @@ use crate::format::json::options::JsonOptions;
 use crate::format::json::read::{Context, MessageDecoder};
 use crate::format::json::write::{JsonEncoder, Wrapping};
 use crate::format::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, Site, json};
-use crate::options::Options;
+use crate::options::{Options, declare, option};
 
-pub fn create(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
-    let schema_include = options.get(&format!("{prefix}schema-include"))?.unwrap_or(false);
-    Ok(Arc::new(Debezium { options: JsonOptions::for_events(prefix, options)?, schema_include }))
+declare! {
+    /// Reading does not need it, since each message shows whether it is wrapped in `schema` and `payload`. It must be
+    /// `false` for writing.
+    SCHEMA_INCLUDE: bool = option("schema-include").or("false");
+}
+
+pub fn create(options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+    let schema_include = options.require(&SCHEMA_INCLUDE)?;
+    Ok(Arc::new(Debezium { options: JsonOptions::for_events(options, site)?, schema_include }))
 }
 
 #[derive(Debug)]
 struct Debezium {
     options: JsonOptions,
-    /// Reading does not need it, since each message shows whether it is wrapped.
     schema_include: bool,
 }
 
@@ -58,7 +63,7 @@ impl Format for Debezium {
     fn encoder(&self, columns: &[(String, Type)]) -> Result<Box<dyn Encoder>> {
         self.check(columns)?;
         if self.schema_include {
-            let hint = self.options.advice("write events without one", "schema-include", "false");
+            let hint = self.options.advice("write events without one", &SCHEMA_INCLUDE, "false");
             return Err(Code::InvalidOption.with("debezium-json cannot be written with a schema").hint(hint));
         }
         let wrapping = if self.options.ignore_null_fields {

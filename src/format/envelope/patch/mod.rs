@@ -16,7 +16,14 @@ use crate::format::json::options::JsonOptions;
 use crate::format::json::read::{Context, MessageDecoder};
 use crate::format::json::write::{JsonEncoder, Wrapping};
 use crate::format::{DecodeRequest, Decoder, Encoder, Format, Lines, OnePerLine, Site, json};
-use crate::options::{NamePattern, Options};
+use crate::options::{NamePattern, Options, declare, option};
+
+declare! {
+    /// An event is read only if this matches the whole name of its database.
+    DATABASES: NamePattern = option("database.include");
+    /// The same for its table.
+    TABLES: NamePattern = option("table.include");
+}
 
 /// What tells the two apart.
 #[derive(Debug)]
@@ -73,20 +80,16 @@ const MAXWELL: Producer = Producer {
     },
 };
 
-pub fn create_canal(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
+pub fn create_canal(options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
     let mut filters = Vec::new();
-    for (member, name) in [(DATABASE, "database"), (TABLE, "table")] {
-        filters.extend(options.get(&format!("{prefix}{name}.include"))?.map(|pattern| (member, pattern)));
+    for (member, option) in [(DATABASE, &DATABASES), (TABLE, &TABLES)] {
+        filters.extend(options.get(option)?.map(|pattern| (member, pattern)));
     }
-    Ok(Arc::new(Patches { producer: &CANAL, options: JsonOptions::for_events(prefix, options)?, filters }))
+    Ok(Arc::new(Patches { producer: &CANAL, options: JsonOptions::for_events(options, site)?, filters }))
 }
 
-pub fn create_maxwell(prefix: &str, options: &Options, _: &Site) -> Result<Arc<dyn Format>> {
-    Ok(Arc::new(Patches {
-        producer: &MAXWELL,
-        options: JsonOptions::for_events(prefix, options)?,
-        filters: Vec::new(),
-    }))
+pub fn create_maxwell(options: &Options, site: &Site) -> Result<Arc<dyn Format>> {
+    Ok(Arc::new(Patches { producer: &MAXWELL, options: JsonOptions::for_events(options, site)?, filters: Vec::new() }))
 }
 
 #[derive(Debug)]

@@ -11,6 +11,7 @@ use super::collection::{List, Map};
 use super::fixed::Fixed;
 use super::row::NestedRow;
 use crate::error::{Code, Error, Result};
+use crate::format::json::options::IGNORE_PARSE_ERRORS;
 use crate::format::json::syntax::{Cursor, Number, excerpt, write_compact};
 use crate::format::{Tolerated, Usage};
 use crate::unchanged;
@@ -170,7 +171,7 @@ impl Column {
             context.fault.get_or_insert_with(|| Tolerated::Nulled(error()));
             return Ok(());
         }
-        Err(error().hint(context.options.advice("read such fields as NULL", "ignore-parse-errors", "true")))
+        Err(error().hint(context.options.advice("read such fields as NULL", &IGNORE_PARSE_ERRORS, "true")))
     }
 }
 

@@ -6,6 +6,7 @@ use super::Context;
 use super::row::Row;
 use crate::change::Op;
 use crate::error::{Code, Error, Result};
+use crate::format::json::options::IGNORE_PARSE_ERRORS;
 use crate::format::json::syntax::Cursor;
 use crate::format::{Decoded, Decoder, Tolerated};
 
@@ -74,7 +75,8 @@ impl<R: Records> MessageDecoder<R> {
                 self.read_object(cursor)?;
             }
             if !more_objects_follow(cursor) {
-                return Ok(());
+                let is_whole = self.context.options.ignores_trailing_text || cursor.is_at_end();
+                return if is_whole { Ok(()) } else { Err(cursor.expected("the end of the line")) };
             }
         }
     }
@@ -98,7 +100,7 @@ impl<R: Records> MessageDecoder<R> {
                 Ok(())
             }
             true if error.hint.is_none() => {
-                Err(error.hint(options.advice("skip such messages", "ignore-parse-errors", "true")))
+                Err(error.hint(options.advice("skip such messages", &IGNORE_PARSE_ERRORS, "true")))
             }
             _ => Err(error),
         };
@@ -113,7 +115,6 @@ impl<R: Records> MessageDecoder<R> {
     }
 }
 
-/// Any other text after a value is ignored, as Flink ignores it.
 #[inline]
 fn more_objects_follow(cursor: &mut Cursor) -> bool {
     if cursor.peek() == b',' {

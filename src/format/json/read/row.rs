@@ -10,6 +10,7 @@ use rillway_udfs::Type;
 use super::Context;
 use super::column::Column;
 use crate::error::{Code, Error, Result};
+use crate::format::json::options::FAIL_ON_MISSING_FIELD;
 use crate::format::json::syntax::{Cursor, Keys};
 use crate::format::{DecodeRequest, Usage};
 
@@ -72,7 +73,7 @@ impl Row {
 fn missing(column: &Column, context: &Context) -> Error {
     Code::BadData.with(format!("the message has no field for column {}", column.path)).hint(context.options.advice(
         "read such fields as NULL",
-        "fail-on-missing-field",
+        &FAIL_ON_MISSING_FIELD,
         "false",
     ))
 }

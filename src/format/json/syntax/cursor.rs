@@ -27,6 +27,10 @@ impl<'a> Cursor<'a> {
         self.at
     }
 
+    pub fn is_at_end(&self) -> bool {
+        self.at >= self.bytes.len()
+    }
+
     #[inline(always)]
     pub fn since(&self, position: usize) -> &'a [u8] {
         &self.bytes[position..self.at]

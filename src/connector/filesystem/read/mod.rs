@@ -1,4 +1,7 @@
-//! Reads the files that a folder has when the query starts. A split is a file, and its offsets count bytes.
+//! Reads the files that a folder has when the query starts. A split is a file.
+
+mod lines;
+mod parquet;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,18 +11,17 @@ use arrow::compute::take;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use super::{FileTable, METADATA};
+use self::lines::TextFile;
+use super::{FileFormat, FileTable, METADATA};
 use crate::change::{Changes, batch};
 use crate::connector::{
     Changelog, Fetched, ReadContext, Reader, Reading, Scan, ScanColumn, Source, Split, WatermarkOptions,
 };
 use crate::error::{Code, Error, Result};
-use crate::format::{self, DecodeRequest, Decoder, Line, OnePerLine, Site, Tolerated, Usage};
+use crate::format::{self, DecodeRequest, Decoded, Decoder, Fetch, Site, Usage};
 use crate::options::{OptionMap, Options};
 use crate::store::File;
 
-const CHUNK_BYTES: u64 = 1 << 20;
-const MAX_LINE_BYTES: u64 = 64 << 20;
 const COMPRESSED: [&str; 7] = [".gz", ".gzip", ".bz2", ".xz", ".zst", ".deflate", ".zip"];
 
 #[derive(Debug)]
@@ -39,7 +41,8 @@ impl Source for FileSource {
     }
 
     fn refers_back(&self) -> bool {
-        self.changelog() == Changelog::Upsert && self.0.format.refers_back()
+        self.changelog() == Changelog::Upsert
+            && matches!(&self.0.format, FileFormat::Lines(format) if format.refers_back())
     }
 
     fn watermark_options(&self) -> WatermarkOptions {
@@ -49,8 +52,9 @@ impl Source for FileSource {
     fn open(&self, scan: &Scan, context: &ReadContext, stored: Option<&[Split]>) -> Result<Vec<Box<dyn Reader>>> {
         let folder = &self.0.folder;
         let files = Handle::current().block_on(folder.visible_files())?;
-        if let Some(file) =
-            files.iter().find(|file| COMPRESSED.iter().any(|end| folder.file_url(&file.path).ends_with(end)))
+        if let FileFormat::Lines(_) = self.0.format
+            && let Some(file) =
+                files.iter().find(|file| COMPRESSED.iter().any(|end| folder.file_url(&file.path).ends_with(end)))
         {
             return Err(Error::unsupported(format!(
                 "reading a compressed file, such as {},",
@@ -77,14 +81,20 @@ impl Source for FileSource {
     }
 }
 
-/// A file that Flink or Rillway has written has nothing but rows.
-fn is_from_sink(url: &str) -> bool {
-    url.rsplit('/').next().is_some_and(|name| name.starts_with("part-") && !name.contains('.'))
+trait OpenFile: Send {
+    /// Reads on, and moves the split past what it has read. Returns whether that ends in a truncate.
+    fn read(&mut self, split: &mut Split, out: &mut Reading) -> Result<bool>;
+
+    /// The rows that were read, even before an error, and their number.
+    fn take(&mut self) -> Result<(Decoded, usize)>;
+
+    /// Where it stands, as in `line 4`.
+    fn place(&self, split: &Split) -> String;
 }
 
 /// Where a column is found.
 enum Origin {
-    Lines(usize),
+    Contents(usize),
     /// The same for all of a file's rows.
     File(usize),
 }
@@ -94,18 +104,15 @@ struct FileReader {
     runtime: Handle,
     scan: Scan,
     origins: Vec<Origin>,
-    fields: Vec<(String, rillway_udfs::Type)>,
-    decoder: Box<dyn Decoder>,
+    request: DecodeRequest,
     /// Reads the values of [`Origin::File`] from JSON, which has their texts' conversions.
     constants: Box<dyn Decoder>,
     files: Arc<HashMap<String, File>>,
     splits: Vec<Split>,
     /// The split that is being read.
     current: usize,
-    /// That of its next line, if it has been read from its start.
-    line_number: Option<usize>,
-    /// Whether it has had only blank lines.
-    is_at_head: bool,
+    /// Its file, and one row of what that file's path says.
+    open: Option<(Box<dyn OpenFile>, Vec<ArrayRef>)>,
 }
 
 fn request(columns: Vec<(String, rillway_udfs::Type)>) -> DecodeRequest {
@@ -117,15 +124,15 @@ impl FileReader {
         let layout = &table.layout;
         let of_file = layout.partition_key.iter().map(|column| layout.columns[*column].clone());
         let of_file = of_file.chain(METADATA.map(|(key, of)| (format!("${key}"), of)));
-        let (mut in_lines, mut constants) = (request(table.fields()), request(of_file.collect()));
+        let (mut in_contents, mut constants) = (request(table.fields.clone()), request(of_file.collect()));
         let in_files = |column: &usize| table.in_files.iter().position(|own| own == column);
-        in_lines.primary_key = layout.primary_key.as_ref().map(|key| key.iter().filter_map(in_files).collect());
+        in_contents.primary_key = layout.primary_key.as_ref().map(|key| key.iter().filter_map(in_files).collect());
         let mut origins = Vec::new();
         for column in &scan.columns {
             let name = match column {
                 ScanColumn::Physical(column, usage) if let Some(position) = in_files(column) => {
-                    origins.push(Origin::Lines(in_lines.projection.len()));
-                    in_lines.projection.push((position, usage.clone()));
+                    origins.push(Origin::Contents(in_contents.projection.len()));
+                    in_contents.projection.push((position, usage.clone()));
                     continue;
                 }
                 ScanColumn::Physical(column, _) => layout.columns[*column].0.clone(),
@@ -139,23 +146,36 @@ impl FileReader {
             runtime: Handle::current(),
             scan: scan.clone(),
             origins,
-            decoder: table.format.decoder(&in_lines)?,
-            fields: in_lines.columns,
-            constants: format::create("json", "", &Options::new(&OptionMap::new()), &Site::default())?
+            request: in_contents,
+            constants: format::create("json", &Options::new(&OptionMap::new()), &Site::default())?
                 .decoder(&constants)?,
             files: files.clone(),
             splits: Vec::new(),
             current: 0,
-            line_number: None,
-            is_at_head: false,
+            open: None,
         })
     }
 
-    /// One row of what the current file's path says.
-    fn file_values(&mut self) -> Result<Vec<ArrayRef>> {
-        let Split { topic: path, end, .. } = &self.splits[self.current];
-        let file = self.files.get(path).filter(|file| file.size >= *end as u64);
-        let file = file.ok_or_else(|| Code::External.with("a file that was being read is gone, or has shrunk"))?;
+    fn open_current(&mut self) -> Result<(Box<dyn OpenFile>, Vec<ArrayRef>)> {
+        let (files, split) = (self.files.clone(), &mut self.splits[self.current]);
+        let file = files.get(&split.topic).ok_or_else(|| Code::External.with("a file that was being read is gone"))?;
+        let (table, runtime, path, size) = (self.table.clone(), self.runtime.clone(), file.path.clone(), file.size);
+        let fetch: Fetch = Box::new(move |range| {
+            let part = (range.end <= size).then(|| runtime.block_on(table.folder.read_file(&path, range.clone())));
+            let part = part.transpose()?.filter(|part| part.len() as u64 == range.end - range.start);
+            part.ok_or_else(|| Code::External.with("the file is cut short, or has shrunk while it was being read"))
+        });
+        let open: Box<dyn OpenFile> = match &self.table.format {
+            FileFormat::Lines(format) => {
+                Box::new(TextFile::open(format, &self.request, fetch, &self.table.folder.file_url(&file.path), split)?)
+            }
+            FileFormat::Parquet(_) => Box::new(parquet::Columns::open(&self.request, fetch, size, split)?),
+        };
+        Ok((open, self.path_values(file)?))
+    }
+
+    fn path_values(&mut self, file: &File) -> Result<Vec<ArrayRef>> {
+        let path = &file.path;
         let url = self.table.folder.file_url(path);
         let (full_path, name) = (url.strip_prefix("file://").unwrap_or(&url), url.rsplit('/').next());
         let metadata = [json!(full_path), json!(name), json!(file.size), json!(file.modified.to_rfc3339())];
@@ -168,83 +188,22 @@ impl FileReader {
         Ok(self.constants.finish()?.columns)
     }
 
-    /// At least one whole line from where the current file stands, and whether that is all the rest of it.
-    fn fetch(&self) -> Result<(bytes::Bytes, bool)> {
-        let (split, lines) = (&self.splits[self.current], self.table.format.lines().unwrap_or(&OnePerLine));
-        let (start, end, mut wanted) = (split.next as u64, split.end as u64, CHUNK_BYTES);
-        while wanted <= MAX_LINE_BYTES {
-            let range = start..end.min(start + wanted);
-            let text = self.runtime.block_on(self.table.folder.read_file(&split.topic, range.clone()))?;
-            if text.len() as u64 != range.end - start {
-                return Err(Code::External.with("a file has shrunk while it was being read"));
-            }
-            if range.end == end || lines.length(&text, false).is_some_and(|length| length + 1 < text.len()) {
-                return Ok((text, range.end == end));
-            }
-            wanted *= 4;
+    fn read_chunk(&mut self, file: &mut dyn OpenFile, of_file: &[ArrayRef], out: &mut Reading) -> Result<()> {
+        let split = &mut self.splits[self.current];
+        let (start, outcome) = (split.next, file.read(split, out));
+        let outcome = outcome.map_err(|error| within(error, &file.place(split)));
+        let (decoded, rows) = file.take()?;
+        if rows == 0 && outcome.is_err() {
+            return outcome.map(drop);
         }
-        Err(Code::LimitExceeded
-            .with(format!("a line is longer than {} MiB, or a quote is never closed", MAX_LINE_BYTES >> 20)))
-    }
-
-    /// Decodes whole lines and moves the split past them, up to a truncate. Returns whether it met one.
-    fn decode(&mut self, rows: &mut usize, out: &mut Reading) -> Result<bool> {
-        let ((chunk, is_last), lines) = (self.fetch()?, self.table.format.lines().unwrap_or(&OnePerLine));
-        let (split, mut text) = (&mut self.splits[self.current], &chunk[..]);
-        if split.next == 0 {
-            text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-            split.next = (chunk.len() - text.len()) as i64;
-        }
-        // Only the byte after a carriage return tells whether the break is longer.
-        let next_length = |text: &[u8]| {
-            lines
-                .length(text, is_last)
-                .filter(|length| if is_last { !text.is_empty() } else { length + 1 < text.len() })
-        };
-        let is_from_sink = is_from_sink(&self.table.folder.file_url(&split.topic));
-        while let Some(length) = next_length(text) {
-            let line = &text[..length];
-            let kind = if is_from_sink && !line.is_empty() {
-                Line::Message
-            } else {
-                lines.kind(line, &self.fields, self.is_at_head)?
-            };
-            self.is_at_head &= matches!(kind, Line::Blank | Line::OnlyDelimiters);
-            if kind == Line::Message {
-                *rows += self.decoder.decode(Some(line))?;
-            }
-            let mut note = |action, error: &Error| out.rejections.note(split, split.next, Some(line), action, error);
-            match self.decoder.take_fault() {
-                Some(Tolerated::Skipped(error)) => note("skipped", &error),
-                Some(Tolerated::Nulled(error)) => note("nulled", &error),
-                None if kind == Line::OnlyDelimiters => {
-                    note("skipped", &Code::BadData.with("every field of the line is empty"));
-                    out.counts.skipped_messages += 1;
-                }
-                None => {}
-            }
-            let passed = text.len().min(length + if text[length..].starts_with(b"\r\n") { 2 } else { 1 });
-            self.line_number = self.line_number.map(|number| number + 1 + memchr::memchr_iter(b'\n', line).count());
-            (text, split.next) = (&text[passed..], split.next + passed as i64);
-            if self.decoder.take_truncate() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn read_chunk(&mut self, out: &mut Reading) -> Result<()> {
-        let (of_file, start, mut rows) = (self.file_values()?, self.splits[self.current].next, 0);
-        let outcome = self.decode(&mut rows, out);
-        let (decoded, repeats) = (self.decoder.finish()?, UInt32Array::from(vec![0; rows]));
+        let repeats = UInt32Array::from(vec![0; rows]);
         let column = |origin: &Origin| match origin {
-            Origin::Lines(at) => Ok(decoded.columns[*at].clone()),
+            Origin::Contents(at) => Ok(decoded.columns[*at].clone()),
             Origin::File(at) => take(&of_file[*at], &repeats, None),
         };
         let columns = self.origins.iter().map(column).collect::<Result<_, _>>()?;
         let changes = Changes { rows: batch(&self.scan.schema, columns, rows)?, ops: decoded.ops };
-        self.check_not_null(&changes)
-            .inspect_err(|_| (self.splits[self.current].next, self.line_number) = (start, None))?;
+        self.check_not_null(&changes).inspect_err(|_| self.splits[self.current].next = start)?;
         out.counts.rows_in += rows as u64;
         out.counts.skipped_messages += decoded.skipped_messages;
         out.counts.nulled_fields += decoded.nulled_fields;
@@ -263,7 +222,7 @@ impl FileReader {
             {
                 let name = &self.table.layout.columns[*at].0;
                 return Err(
-                    Code::NotNullViolation.with(format!("column {name} is NOT NULL, but a line has no value for it"))
+                    Code::NotNullViolation.with(format!("column {name} is NOT NULL, but a row has no value for it"))
                 );
             }
         }
@@ -271,25 +230,30 @@ impl FileReader {
     }
 }
 
+/// Puts `place` before the error's detail.
+fn within(error: Error, place: &str) -> Error {
+    let rest = error.detail.as_ref().map(|rest| format!(", {rest}")).unwrap_or_default();
+    error.detail(format!("{place}{rest}"))
+}
+
 impl Reader for FileReader {
     fn read(&mut self, out: &mut Reading) -> Result<()> {
         while self.splits.get(self.current).is_some_and(Split::is_done) {
-            (self.current, self.line_number) = (self.current + 1, None);
+            (self.current, self.open) = (self.current + 1, None);
         }
-        let Some(split) = self.splits.get(self.current) else {
+        if self.current == self.splits.len() {
             out.is_finished = true;
             return Ok(());
-        };
-        if split.next == 0 {
-            (self.line_number, self.is_at_head) = (Some(1), true);
         }
         out.has_advanced = true;
-        self.read_chunk(out).map_err(|error| {
-            let split = &self.splits[self.current];
-            let place = self.line_number.map_or(format!("from byte {}", split.next), |number| format!("line {number}"));
-            let cause = error.detail.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
-            error.detail(format!("{}, {place}{cause}", self.table.folder.file_url(&split.topic)))
-        })
+        let outcome = self.open.take().map_or_else(|| self.open_current(), Ok).and_then(|(mut file, of_file)| {
+            if !self.splits[self.current].is_done() {
+                self.read_chunk(&mut *file, &of_file, out)?;
+            }
+            self.open = Some((file, of_file));
+            Ok(())
+        });
+        outcome.map_err(|error| within(error, &self.table.folder.file_url(&self.splits[self.current].topic)))
     }
 
     fn splits(&mut self) -> &mut [Split] {
