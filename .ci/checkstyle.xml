@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <!DOCTYPE module PUBLIC "-//Checkstyle//DTD Checkstyle Configuration 1.3//EN"
     "https://checkstyle.org/dtds/configuration_1_3.dtd">
-<!-- Checks the benchmark's Flink runner, which cannot be compiled without Flink. -->
+<!-- Checks the benchmarks' Java, which cannot be compiled without Flink. -->
 <module name="Checker">
   <module name="FileTabCharacter"/>
   <module name="LineLength">
