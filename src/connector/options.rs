@@ -8,7 +8,7 @@ use crate::options::{Options, choice, declare, idle, option};
 declare! {
     /// Where the table's rows are: the name of a [connector](connectors.md).
     CONNECTOR: String = option("connector");
-    /// With `on-periodic`, a row is judged by the [watermark](streaming.md#watermarks) of the reads before its own. With
+    /// This and the rest are for the sources but `jdbc`. With `on-periodic`, a row is judged by the [watermark](streaming.md#watermarks) of the reads before its own. With
     /// `on-event`, by that of the rows before it, so that which rows are late does not depend on timing. That is slower if
     /// many rows are late.
     IS_ON_EVENT: bool =

@@ -23,7 +23,7 @@ fn section((heading, rows): (&str, Vec<Row>)) -> String {
 #[test]
 fn the_reference_lists_every_option() {
     let connectors = [
-        ("Any table", options::reference()),
+        ("Several connectors", options::reference()),
         ("kafka and upsert-kafka", kafka::reference()),
         ("TLS and SASL", kafka::security_reference()),
         ("filesystem", filesystem::reference()),

@@ -2,7 +2,7 @@
 
 use rillway_udfs::Type;
 
-use crate::error::Result;
+use crate::error::{Code, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Line {
@@ -20,15 +20,23 @@ pub trait Lines: Sync {
     }
 
     /// A line `is_first` if only blank ones are before it.
-    fn kind(&self, line: &[u8], _columns: &[(String, Type)], _is_first: bool) -> Result<Line> {
-        Ok(if line.trim_ascii_start().is_empty() { Line::Blank } else { Line::Message })
-    }
+    fn kind(&self, line: &[u8], columns: &[(String, Type)], is_first: bool) -> Result<Line>;
 }
 
-/// For messages that hold no line break.
+/// For JSON, whose messages need no line break.
 pub struct OnePerLine;
 
-impl Lines for OnePerLine {}
+impl Lines for OnePerLine {
+    fn kind(&self, line: &[u8], _: &[(String, Type)], is_first: bool) -> Result<Line> {
+        match line.trim_ascii() {
+            [] => Ok(Line::Blank),
+            b"{" | b"[" | b"[{" if is_first => Err(Code::BadData
+                .with("the file's JSON is spread over lines")
+                .hint("each line must hold whole objects, as `jq -c` writes them")),
+            _ => Ok(Line::Message),
+        }
+    }
+}
 
 pub fn line_length(text: &[u8], is_all: bool) -> Option<usize> {
     memchr::memchr2(b'\n', b'\r', text).or(is_all.then_some(text.len()))

@@ -94,6 +94,13 @@ impl<'a> Options<'a> {
         }
     }
 
+    /// Accepts the keys under the prefix that have this ending, and that nobody has asked for.
+    pub fn ignore_unasked(&self, ending: &str, why: &str) {
+        let keys = self.given.keys().filter(|key| key.starts_with(&self.prefix) && key.ends_with(ending));
+        keys.filter(|key| self.asked.borrow_mut().insert(key.to_string()))
+            .for_each(|key| self.notice(no_effect(key, why)));
+    }
+
     pub fn notice(&self, notice: String) {
         self.notices.borrow_mut().push(notice);
     }

@@ -53,6 +53,17 @@ async fn fake_values_follow_their_expressions() {
         COUNT(DISTINCT r.flag), MAX(CARDINALITY(m) * m['k']) FROM t";
     assert_eq!(client.row(facts).await, "1000|-1|1|t|t|t|t|8|2|7");
 
+    client
+        .run(
+            "CREATE TABLE people (id INT, pets MULTISET<STRING>, seen AS PROCTIME()) WITH ('connector' = 'faker',
+               'fields.id.expression' = '0', 'fields.seen.expression' = '#{time.future ''1'',''DAYS''}',
+               'fields.pets.expression' = '#{Options.option ''cat'',''cat'')}')",
+        )
+        .await;
+    let looked_up = "SELECT p.id, p.pets['cat'] FROM (SELECT 7 AS id, PROCTIME() AS seen) AS o
+        JOIN people FOR SYSTEM_TIME AS OF o.seen AS p ON p.id = o.id";
+    assert_eq!(client.row(looked_up).await, "7|1");
+
     for (expression, cause) in [
         ("#{name.firstNam}", "#{name.firstNam} is not supported"),
         ("#{name.firstName}", "'fields.n.expression' gives no INT"),

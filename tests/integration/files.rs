@@ -27,6 +27,7 @@ fn a_file_as_people_save_it_gives_the_clean_result_or_its_cause() {
         ("csv", csv, format!("\n \n{}\r\n\r\n,\n", csv.replace("6\n", "6\r"))),
         ("csv", csv, format!("\u{feff},\n\"Shop\",Order Day\r\n{csv}")),
         ("json", json, format!("\u{feff}{}  \r\n", json.replace('\n', "\r\n\r\n"))),
+        ("csv", csv, format!("shop,order_day\n{csv}shop,order_day\n")),
         ("json", json, json.trim_end().to_owned()),
     ] {
         for columns in [typed, texts] {
@@ -52,8 +53,10 @@ fn a_file_as_people_save_it_gives_the_clean_result_or_its_cause() {
         ("csv", texts, format!("{csv}\"south,x\n").into_bytes(), ["a quote is never closed", "line 4"]),
         ("csv", texts, format!("shop,date\n{csv}").into_bytes(), ["set 'csv.ignore-first-line'", "line 1"]),
         ("json", texts, format!("{json}{{}} and {{}}").into_bytes(), ["the end of the line, found 'and {}'", "line 3"]),
+        ("csv", typed, format!("Town,When\n{csv}").into_bytes(), ["a header or a title", "line 1"]),
+        ("json", texts, b"[\n  {}\n]".into(), ["spread over lines", "line 1"]),
         ("parquet", texts, csv.into(), ["cannot read Parquet", "data"]),
-        ("csv", texts, utf16, ["invalid UTF-8", "line 1"]),
+        ("csv", texts, utf16, ["the file is not UTF-8", "line 1"]),
         ("json", typed, format!("Export\n{json}").into_bytes(), ["an object", "line 1"]),
         (
             "json",

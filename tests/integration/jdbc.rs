@@ -94,3 +94,27 @@ async fn a_job_looks_rows_up_and_keeps_a_table_current_through_a_restart() {
         assert_eq!(rows.next_row().await, "+I|east");
     }
 }
+
+#[tokio::test]
+async fn a_delete_frees_a_unique_value_for_an_insert_of_the_same_batch() {
+    if !is_installed("pg_config") {
+        return;
+    }
+    let ((_postgres, direct, options), kafka, server) = (database().await, Kafka::shared(), Server::start());
+    let topic = kafka.topic(1);
+    direct.run("CREATE TABLE users (id int PRIMARY KEY, mail text UNIQUE)").await;
+    kafka.send(&topic, [r#"{"op": "c", "after": {"id": 1, "mail": "a"}}"#]);
+    let changes = kafka.json(&topic).replace("'json'", "'debezium-json'");
+    let script = format!(
+        "CREATE TABLE changes (id INT, mail STRING) WITH ({changes});
+         CREATE TABLE users (id INT PRIMARY KEY NOT ENFORCED, mail STRING) WITH ({options} 'users');
+         SET 'parallelism.default' = '1'; INSERT INTO users SELECT * FROM changes"
+    );
+    server.connect().await.run(&script).await;
+    direct.awaits("SELECT * FROM users", &["1|a"]).await;
+    kafka.send(
+        &topic,
+        [r#"{"op": "d", "before": {"id": 1, "mail": "a"}} {"op": "c", "after": {"id": 2, "mail": "a"}}"#],
+    );
+    direct.awaits("SELECT * FROM users", &["2|a"]).await;
+}

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, ListArray, StructArray};
+use arrow::array::{ArrayRef, Int32Array, ListArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{CastOptions, cast_with_options, nullif};
 use arrow::datatypes::DataType;
 use fastrand::Rng;
 use rillway_udfs::Type;
 
-use super::options::field::{LENGTH, NULL_RATE};
+use super::options::field::{EXPRESSION, LENGTH, NULL_RATE};
 use crate::error::{Code, Error, Result};
 use crate::options::{Options, invalid_value};
 
@@ -97,8 +97,16 @@ impl Generator {
                 (make, bytes)
             }
             (Type::Map(key, value), of) => {
-                let (length, keys, values) =
-                    (field.length(style.length, MAX_ENTRIES)?, part("key.", key)?, part("value.", value)?);
+                let length = field.length(style.length, MAX_ENTRIES)?;
+                let (keys, values) = match style.element {
+                    // A multiset.
+                    None if **value == Type::Int && field.options.has(&EXPRESSION) => {
+                        let make: Make = Box::new(|_, rows, _| Ok(Arc::new(Int32Array::from_value(1, rows))));
+                        let once = Generator { make, of: DataType::Int32, null_rate: 0.0, bytes: 4 };
+                        (Generator { null_rate: 0.0, ..part("", key)? }, once)
+                    }
+                    _ => (part("key.", key)?, part("value.", value)?),
+                };
                 let bytes = length * (keys.bytes + values.bytes);
                 let make: Make = Box::new(move |first, rows, random| {
                     let (keys, values) =

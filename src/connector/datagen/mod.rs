@@ -8,12 +8,15 @@ mod random;
 use std::sync::Arc;
 use std::time::Instant;
 
+use arrow::array::{ArrayRef, RecordBatch, StructArray};
+use arrow::datatypes::Fields;
 use fastrand::Rng;
 
 use self::generator::{Generator, Style};
 use self::options::{RATE, ROWS};
 use super::{
-    Connector, Fetched, Layout, ReadContext, Reader, Reading, Scan, ScanColumn, Sink, Source, Split, WatermarkOptions,
+    Connector, Fetched, Layout, Lookup, ReadContext, Reader, Reading, Scan, ScanColumn, Sink, Source, Split,
+    WatermarkOptions,
 };
 use crate::change::{BATCH_ROWS, Changes, batch};
 use crate::error::{Code, Error, Result};
@@ -24,6 +27,7 @@ const BATCH_BYTES: usize = 4 << 20;
 #[derive(Debug, Clone)]
 struct Datagen {
     name: &'static str,
+    fields: Fields,
     columns: Arc<[Generator]>,
     rows_per_second: i64,
     rows: i64,
@@ -35,7 +39,10 @@ pub fn create(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> 
 }
 
 pub fn create_faker(layout: &Layout, options: &Options) -> Result<Arc<dyn Connector>> {
-    table(&faker::FAKER, layout, options)
+    let table = table(&faker::FAKER, layout, options)?;
+    // Tutorials have expressions for computed columns.
+    options.under("fields.").ignore_unasked(".expression", "the table stores no such column");
+    Ok(table)
 }
 
 #[cfg(test)]
@@ -55,7 +62,14 @@ fn table(style: &Style, layout: &Layout, options: &Options) -> Result<Arc<dyn Co
     let watermarks = WatermarkOptions::read(options)?;
     match options.require(&RATE)? {
         0 => Err(invalid_value(RATE.key, "0", "1 or more")),
-        rows_per_second => Ok(Arc::new(Datagen { name: style.name, columns, rows_per_second, rows, watermarks })),
+        rows_per_second => Ok(Arc::new(Datagen {
+            name: style.name,
+            fields: layout.columns.iter().map(|(name, of)| of.field(name)).collect(),
+            columns,
+            rows_per_second,
+            rows,
+            watermarks,
+        })),
     }
 }
 
@@ -88,6 +102,10 @@ impl Source for Datagen {
         self.watermarks.clone()
     }
 
+    fn lookup(&self, key: &[usize]) -> Option<Box<dyn Lookup>> {
+        (self.name == faker::FAKER.name).then(|| Box::new(MadeUp { table: self.clone(), key: key.to_vec() }) as _)
+    }
+
     fn open(&self, scan: &Scan, context: &ReadContext, stored: Option<&[Split]>) -> Result<Vec<Box<dyn Reader>>> {
         let new = Split {
             topic: self.name.to_owned(),
@@ -104,6 +122,23 @@ impl Source for Datagen {
             Box::new(DatagenReader { table, scan, splits, started, made: 0, random: Rng::new() }) as _
         };
         Ok((0..context.readers).map(reader).collect())
+    }
+}
+
+/// Every key has a row.
+struct MadeUp {
+    table: Datagen,
+    key: Vec<usize>,
+}
+
+impl Lookup for MadeUp {
+    fn find(&self, keys: &RecordBatch) -> Result<ArrayRef> {
+        let column = |(at, column): (usize, &Generator)| match self.key.iter().position(|own| *own == at) {
+            Some(part) => Ok(keys.column(part).clone()),
+            None => column.make(0, keys.num_rows(), &mut Rng::new()),
+        };
+        let columns = self.table.columns.iter().enumerate().map(column).collect::<Result<_>>()?;
+        Ok(Arc::new(StructArray::try_new(self.table.fields.clone(), columns, None)?))
     }
 }
 

@@ -11,7 +11,7 @@ declare! {
     PATH: String = option("path");
     /// The [format](formats.md) of the files: `parquet`, `csv`, `json`, or one of the JSON changelogs.
     FORMAT: String = option("format");
-    /// A folder's value for NULL, and for an empty text.
+    /// A folder's value for NULL, and for an empty text. Hive's spelling is read as NULL too.
     NULL_NAME: String = option("partition.default-name").or("__DEFAULT_PARTITION__");
     /// A file ends once it has this much before compression. All of a writer's open files together end at 64 MiB.
     FILE_SIZE: Size = option("sink.rolling-policy.file-size");

@@ -8,6 +8,9 @@ use crate::error::{Code, Result};
 /// Most file systems take no longer name.
 const MAX_NAME_BYTES: usize = 255;
 
+/// How Hive, Spark and others spell NULL.
+const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+
 #[derive(Debug)]
 pub struct Partitioning {
     pub names: Vec<String>,
@@ -76,7 +79,7 @@ impl Partitioning {
             let mut folders = path.rsplit('/').skip(1).filter_map(|folder| folder.split_once('='));
             let found = folders.find(|(own, _)| unescape(own) == *name);
             let (_, text) = found.ok_or_else(|| Code::BadData.with(format!("the file is in no folder {name}=…")))?;
-            Ok(Some(unescape(text)).filter(|text| *text != self.null_name))
+            Ok(Some(unescape(text)).filter(|text| *text != self.null_name && text != HIVE_NULL))
         };
         self.names.iter().map(value).collect()
     }

@@ -86,6 +86,7 @@ impl Database {
             config.password(reveal(&password, &[&format!("{host}:{port}")])?);
         }
         let (mode, check) = ssl.unwrap_or((SslMode::Prefer, Check::Nothing));
+        let check = if check == Check::Nothing && root_certificates.is_some() { Check::Chain } else { check };
         config.ssl_mode(mode);
         Ok(Database { config, address: format!("{host}:{port}/{name}"), check, root_certificates, schema })
     }

@@ -6,7 +6,7 @@ use crate::options::{choice, declare, idle, option};
 
 declare! {
     /// `jdbc:postgresql://HOST:PORT/DATABASE`, with any of the parameters `user`, `password`, `currentSchema`,
-    /// `ApplicationName`, `ssl`, `sslmode` and `sslrootcert`.
+    /// `ApplicationName`, `ssl`, `sslmode` and `sslrootcert`. With the last, a server's certificate is checked under any mode.
     URL: String = option("url");
     /// The database's table, as `name` or `schema.name`. Double quotes keep a part's letter case.
     TABLE_NAME: String = option("table-name");

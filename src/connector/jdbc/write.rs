@@ -46,7 +46,10 @@ impl JdbcWriter {
             let gone = Sent::new(table, &client, &key, 2)?;
             let updates = list(added.values.iter().map(|(name, _)| format!("{name} = EXCLUDED.{name}")), ", ");
             let delete = format!("DELETE FROM {name} AS t USING {} WHERE {}", gone.relation, gone.equality());
-            sql = format!("WITH \"$gone\" AS ({delete}) {sql} ON CONFLICT ({}) DO UPDATE SET {updates}", names(&gone));
+            // Reading its count makes the delete come first, which frees the values of any other unique index.
+            let after_delete = "WHERE (SELECT count(*) FROM \"$gone\") >= 0";
+            let upsert = format!("{sql} {after_delete} ON CONFLICT ({}) DO UPDATE SET {updates}", names(&gone));
+            sql = format!("WITH \"$gone\" AS ({delete} RETURNING 1) {upsert}");
         }
         Ok(JdbcWriter {
             statement: table.database.wait(client.prepare(&sql))?,

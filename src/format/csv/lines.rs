@@ -1,6 +1,7 @@
 //! The lines of a CSV file: where each ends, and which hold no row.
 
 use rillway_udfs::Type;
+use rillway_udfs::text::parse_double;
 
 use super::options::{CsvOptions, HAS_HEADER};
 use super::syntax::Fields;
@@ -13,6 +14,16 @@ fn plain_name(name: &str) -> String {
 }
 
 impl CsvOptions {
+    /// Whether there are words, and no digits, where the table has numbers and times. A query that does not read those
+    /// columns would take the line for a row.
+    fn has_only_words(&self, fields: &[String], columns: &[(String, Type)]) -> bool {
+        let has_digits = |of: &Type| of.data_type().is_numeric() || of.data_type().is_temporal();
+        let texts = fields.iter().zip(columns).filter(|(_, (_, of))| has_digits(of)).map(|(text, _)| text.trim());
+        let texts = Vec::from_iter(texts.filter(|text| !text.is_empty() && self.null_literal.as_deref() != Some(text)));
+        let is_value = |text: &&str| text.contains(char::is_numeric) || parse_double(text.as_bytes()).is_some();
+        fields.len() == columns.len() && !texts.is_empty() && !texts.iter().any(is_value)
+    }
+
     fn fields(&self, line: &[u8]) -> Vec<String> {
         let (mut fields, scratch) = (Fields::new(line, self), &mut Vec::new());
         fields.start_line();
@@ -67,10 +78,10 @@ impl Lines for CsvOptions {
         if named == columns.len() {
             return Ok(Line::Header);
         }
-        if places.iter().enumerate().any(|(at, own)| *own == Some(at)) {
+        if named > 0 || !self.ignore_parse_errors && self.has_only_words(&fields, columns) {
             let key = format!("{}{}", self.prefix, HAS_HEADER.key);
             return Err(Code::BadData
-                .with("the first line looks like a header, but does not name every column")
+                .with("the first line looks like a header or a title, but does not name every column")
                 .hint(format!("set '{key}' to 'true' if it is one, and to 'false' if it is a row")));
         }
         Ok(Line::Message)

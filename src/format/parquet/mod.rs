@@ -1,5 +1,6 @@
 //! The `parquet` format. It holds whole files and not messages, and so is no [`super::Format`].
 
+mod convert;
 mod read;
 #[cfg(test)]
 mod tests;

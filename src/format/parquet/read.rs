@@ -1,22 +1,21 @@
-//! Reads a file's columns by their names, and converts them to the table's types.
+//! Reads a file's footer, and then the columns that a query uses.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, new_null_array};
-use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
+use arrow::array::{Array, ArrayRef, StructArray};
+use arrow::datatypes::Schema;
 use bytes::Bytes;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
-use parquet::basic::Type as Physical;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
 use rillway_udfs::Type;
 
-use super::cast;
+use super::convert::{field, position, with_far_timestamps};
 use crate::change::BATCH_ROWS;
 use crate::error::{Code, Error, Result};
 use crate::format::{DecodeRequest, Fetch, Usage};
@@ -25,6 +24,13 @@ use crate::format::{DecodeRequest, Fetch, Usage};
 pub struct ParquetFile {
     pub rows: i64,
     fetch: Fetch,
+    pass: Pass,
+    /// In nanoseconds a far year of an INT96 wraps around. So such columns are first read in microseconds, to see that
+    /// they fit.
+    trial: Option<Pass>,
+}
+
+struct Pass {
     decoder: ParquetPushDecoder,
     wanted: Vec<(String, Type, Usage)>,
 }
@@ -71,120 +77,51 @@ impl ParquetFile {
             let column = |(at, usage): &(usize, Usage)| {
                 (request.columns[*at].0.clone(), request.columns[*at].1.clone(), usage.clone())
             };
-            let wanted = Vec::from_iter(request.projection.iter().map(column));
-            let roots = wanted.iter().filter_map(|(name, ..)| position(own, name));
-            let (mask, rows) = (ProjectionMask::roots(plain.parquet_schema(), roots), plain.metadata().row_groups());
-            let rows = rows.iter().map(|group| group.num_rows()).sum();
-            let options = options.with_schema(Arc::new(with_far_timestamps(&plain, request)));
-            let hinted = ArrowReaderMetadata::try_new(plain.metadata().clone(), options).map_err(unreadable)?;
-            let builder = ParquetPushDecoderBuilder::new_with_metadata(hinted).with_batch_size(BATCH_ROWS);
-            let builder = if passed > 0 { builder.with_offset(passed) } else { builder };
-            Ok((rows, builder.with_projection(mask).build().map_err(unreadable)?, wanted))
+            let pass = |schema: Schema, wanted: Vec<(String, Type, Usage)>| {
+                let options = options.clone().with_schema(Arc::new(schema));
+                let hinted = ArrowReaderMetadata::try_new(plain.metadata().clone(), options).map_err(unreadable)?;
+                let roots = wanted.iter().filter_map(|(name, ..)| position(own, name));
+                let builder = ParquetPushDecoderBuilder::new_with_metadata(hinted).with_batch_size(BATCH_ROWS);
+                let builder = builder.with_projection(ProjectionMask::roots(plain.parquet_schema(), roots));
+                let builder = if passed > 0 { builder.with_offset(passed) } else { builder };
+                builder.build().map(|decoder| Pass { decoder, wanted }).map_err(unreadable)
+            };
+            let (exact, coarse) = (with_far_timestamps(&plain, &request.columns), with_far_timestamps(&plain, &[]));
+            let differs = |name: &str| position(own, name).is_some_and(|at| exact.field(at) != coarse.field(at));
+            let fine = Vec::from_iter(request.projection.iter().map(column).filter(|(name, ..)| differs(name)));
+            let trial = (!fine.is_empty()).then(|| pass(coarse, fine)).transpose()?;
+            let rows = plain.metadata().row_groups().iter().map(|group| group.num_rows()).sum();
+            Ok((rows, pass(exact, request.projection.iter().map(column).collect())?, trial))
         })
-        .map(|(rows, decoder, wanted)| ParquetFile { rows, fetch, decoder, wanted })
+        .map(|(rows, pass, trial)| ParquetFile { rows, fetch, pass, trial })
     }
 
     /// The next rows' columns, and how many rows those are.
     pub fn read(&mut self) -> Result<(Vec<ArrayRef>, usize)> {
         guarded(|| {
-            loop {
-                match self.decoder.try_decode().map_err(unreadable)? {
-                    DecodeResult::NeedsData(ranges) => {
-                        let parts = fetch_all(&self.fetch, &ranges)?;
-                        self.decoder.push_ranges(ranges, parts).map_err(unreadable)?;
-                    }
-                    DecodeResult::Data(rows) => {
-                        let rows = StructArray::from(rows);
-                        let column = |(name, of, usage): &(String, _, _)| field(&rows, name, of, usage, name);
-                        return Ok((self.wanted.iter().map(column).collect::<Result<_>>()?, rows.len()));
-                    }
-                    DecodeResult::Finished => {
-                        return Err(Code::BadData.with("cannot read Parquet: the file has fewer rows than it says"));
-                    }
-                }
-            }
+            self.trial.as_mut().map(|trial| trial.read(&self.fetch)).transpose()?;
+            self.pass.read(&self.fetch)
         })
     }
 }
 
-/// The file's schema, but that INT96 is read in microseconds unless its column has more digits. In nanoseconds a year
-/// such as 9999 would wrap around.
-fn with_far_timestamps(file: &ArrowReaderMetadata, request: &DecodeRequest) -> Schema {
-    fn hinted(field: &FieldRef, is_int96: &mut impl FnMut() -> bool) -> FieldRef {
-        let of = match field.data_type() {
-            DataType::Struct(fields) => DataType::Struct(fields.iter().map(|own| hinted(own, is_int96)).collect()),
-            DataType::List(element) => DataType::List(hinted(element, is_int96)),
-            DataType::Map(entries, is_sorted) => DataType::Map(hinted(entries, is_int96), *is_sorted),
-            _ if is_int96() => DataType::Timestamp(TimeUnit::Microsecond, None),
-            of => of.clone(),
-        };
-        Arc::new(field.as_ref().clone().with_data_type(of))
-    }
-    fn has_nanos(of: &Type) -> bool {
-        match of {
-            Type::Array(inner) | Type::Map(_, inner) => has_nanos(inner),
-            Type::Row(fields) => fields.iter().any(|(_, of)| has_nanos(of)),
-            _ => matches!(of, Type::Timestamp(7..) | Type::TimestampLtz(7..)),
+impl Pass {
+    fn read(&mut self, fetch: &Fetch) -> Result<(Vec<ArrayRef>, usize)> {
+        loop {
+            match self.decoder.try_decode().map_err(unreadable)? {
+                DecodeResult::NeedsData(ranges) => {
+                    let parts = fetch_all(fetch, &ranges)?;
+                    self.decoder.push_ranges(ranges, parts).map_err(unreadable)?;
+                }
+                DecodeResult::Data(rows) => {
+                    let rows = StructArray::from(rows);
+                    let column = |(name, of, usage): &(String, _, _)| field(&rows, name, of, usage, name);
+                    return Ok((self.wanted.iter().map(column).collect::<Result<_>>()?, rows.len()));
+                }
+                DecodeResult::Finished => {
+                    return Err(Code::BadData.with("cannot read Parquet: the file has fewer rows than it says"));
+                }
+            }
         }
-    }
-    let (own, mut leaves) = (file.schema().fields(), file.parquet_schema().columns().iter());
-    let fine = request.columns.iter().filter(|(_, of)| has_nanos(of)).filter_map(|(name, _)| position(own, name));
-    let fine = Vec::from_iter(fine);
-    let mut is_int96 = || leaves.next().is_some_and(|leaf| leaf.physical_type() == Physical::INT96);
-    let root = |(at, field)| hinted(field, &mut || is_int96() && !fine.contains(&at));
-    Schema::new(Fields::from_iter(own.iter().enumerate().map(root)))
-}
-
-/// As in Flink, letter case counts only where it must.
-fn position(fields: &Fields, name: &str) -> Option<usize> {
-    let alike = || fields.iter().position(|field| field.name().eq_ignore_ascii_case(name));
-    fields.find(name).map(|(at, _)| at).or_else(alike)
-}
-
-fn field(rows: &StructArray, name: &str, of: &Type, usage: &Usage, path: &str) -> Result<ArrayRef> {
-    match position(rows.fields(), name) {
-        Some(at) => converted(rows.column(at), of, usage, path),
-        None => Ok(new_null_array(&of.data_type(), rows.len())),
-    }
-}
-
-fn converted(values: &ArrayRef, of: &Type, usage: &Usage, path: &str) -> Result<ArrayRef> {
-    use DataType::*;
-    let (from, to) = (values.data_type(), of.data_type());
-    let part = |values, of| converted(values, of, &Usage::Whole, path);
-    match (from, &to, of) {
-        (Null, ..) => Ok(new_null_array(&to, values.len())),
-        (Struct(_), Struct(held), Type::Row(fields)) => {
-            let own = |(at, (name, of)): (usize, &(String, Type))| {
-                let usage = if let Usage::Fields(used) = usage { used.get(&at) } else { Some(usage) };
-                let read = |usage| field(values.as_struct(), name, of, usage, &format!("{path}.{name}"));
-                usage.map_or_else(|| Ok(new_null_array(&of.data_type(), values.len())), read)
-            };
-            let columns = fields.iter().enumerate().map(own).collect::<Result<_>>()?;
-            Ok(Arc::new(StructArray::try_new(held.clone(), columns, values.nulls().cloned())?))
-        }
-        (List(_), List(item), Type::Array(element)) => {
-            let lists = values.as_list::<i32>();
-            let elements = part(lists.values(), element)?;
-            Ok(Arc::new(ListArray::try_new(item.clone(), lists.offsets().clone(), elements, lists.nulls().cloned())?))
-        }
-        (Map(..), _, Type::Map(key, value)) => {
-            let maps = values.as_map();
-            let (keys, values) = (part(maps.keys(), key)?, part(maps.values(), value)?);
-            Ok(rillway_udfs::map::of_distinct(&to, maps.value_offsets(), &keys, &values, maps.nulls().cloned())?)
-        }
-        (FixedSizeBinary(_), Utf8, _) => cast(&cast(values, &Binary, path)?, &to, path),
-        (Utf8 | Binary | FixedSizeBinary(_), Utf8 | Binary, _)
-        | (Boolean, Boolean, _)
-        | (Float16 | Float32, Float32 | Float64, _)
-        | (Float64, Float64, _)
-        | (Decimal128(..) | Decimal256(..), Decimal128(..) | Float64, _)
-        | (Date32, Date32, _)
-        | (Time32(_) | Time64(_), Time32(_), _)
-        | (Timestamp(..), Timestamp(..), _) => cast(values, &to, path),
-        _ if from.is_integer() && to.is_numeric() => cast(values, &to, path),
-        _ => Err(Code::BadData
-            .with(format!("cannot read column {path} as {of}, since the file has it as {from}"))
-            .hint("declare the column as the file has it, and cast it in the query")),
     }
 }

@@ -84,7 +84,9 @@ fn an_int96_in_the_year_9999_does_not_wrap_around() {
     let last_julian_day = Int96::from(vec![0, 0, 5_373_484]);
     column.typed::<Int96Type>().write_batch(&[last_julian_day], None, None).unwrap();
     column.close().and_then(|()| group.close()).unwrap();
-    let read = read(&writer.into_inner().unwrap(), &columns(&[("at", Type::Timestamp(6))]), 0).unwrap();
+    let file = writer.into_inner().unwrap();
+    assert!(read(&file, &columns(&[("at", Type::Timestamp(9))]), 0).unwrap_err().message.contains("does not fit"));
+    let read = read(&file, &columns(&[("at", Type::Timestamp(6))]), 0).unwrap();
     let at = read[0].as_primitive::<TimestampMicrosecondType>().value_as_datetime(0).unwrap();
     assert_eq!(at.to_string(), "9999-12-31 00:00:00");
 }

@@ -55,7 +55,10 @@ impl Planner {
     ) -> Result<Option<LogicalPlanBuilder>> {
         let Some((provider, exprs)) = looked_up(right) else { return Ok(None) };
         let (binder, stored) = (self.binder(left.schema()), provider.schema.fields());
-        if binder.type_of(time)? != Type::TimestampLtz(3) || is_stored(time, left) || provider.event_time.is_some() {
+        let is_event_time = binder.type_of(time)? != Type::TimestampLtz(3) || is_stored(time, left);
+        if is_event_time && provider.event_time.is_some() {
+            return Ok(None);
+        } else if is_event_time || provider.event_time.is_some() {
             return Err(
                 Code::InvalidQuery.with("a lookup join is as of a processing time, with a table that has no watermark")
             );

@@ -61,8 +61,8 @@ const DIRECTIVES: &[Directive] = &[
     ("number.digits", |call| regexify(&format!("[0-9]{{{}}}", call.number::<u32>(call.takes::<1>()?[0])?))),
     ("number.randomDouble", random_double),
     ("commerce.price", |call| call.bare(fraction(2, 0.0, 100.0))),
-    ("date.past timeAndDate.past", |call| away_from_now(call, -1)),
-    ("date.future timeAndDate.future", |call| away_from_now(call, 1)),
+    ("date.past time.past timeAndDate.past", |call| away_from_now(call, -1)),
+    ("date.future time.future timeAndDate.future", |call| away_from_now(call, 1)),
     ("date.birthday timeAndDate.birthday", birthday),
     ("internet.uuid", |call| call.bare(shown(|_| uuid::Uuid::new_v4()))),
     ("internet.url", |call| call.bare(regexify(r"www\.[a-z]{4,10}\.example/[a-z]{3,8}"))),
@@ -108,7 +108,9 @@ const PRODUCTS: &str = "(Small|Light|Sturdy|Plain) (Oak|Steel|Wool|Paper|Stone) 
 const COLORS: &str = "red|orange|yellow|green|blue|violet|black|white|grey";
 /// Tutorials group by these, and so need few distinct values, but not the true ones.
 const STORY_NAMES: &str = "superhero.name superhero.power harryPotter.spell harryPotter.spells harryPotter.character \
-    harryPotter.characters harryPotter.location harryPotter.house gameOfThrones.character gameOfThrones.house beer.name";
+    harryPotter.characters harryPotter.location harryPotter.house gameOfThrones.character gameOfThrones.house beer.name \
+    drWho.theDoctors rickAndMorty.character rickAndMorty.location space.nasaSpaceCraft space.star \
+    hitchhikersGuideToTheGalaxy.character hitchhikersGuideToTheGalaxy.starship hitchhikersGuideToTheGalaxy.location";
 const NAMES_IN_STORIES: &str = "(Amber|Iron|Silent|Winter|Swift) (Falcon|Ember|Tide|Thorn|Lantern|Comet)";
 
 /// Datafaker takes a name in any letter case, and with underscores.

@@ -57,14 +57,16 @@ fn arguments(mut text: &str) -> Option<(Vec<&str>, &str)> {
     let mut args = Vec::new();
     loop {
         text = text.trim_start();
-        if let Some(rest) = text.strip_prefix('}') {
+        // The manual of Flink's connector has a stray bracket, which scripts have copied.
+        if let Some(rest) = text.strip_prefix('}').or(text.strip_prefix(")}")) {
             return Some((args, rest));
         }
         let (inside, mut open) = (text.strip_prefix('\'')?, 0_usize);
         let (end, _) = inside.char_indices().find(|&(at, character)| {
             open += usize::from(inside[at..].starts_with("#{"));
             open = open.saturating_sub(usize::from(character == '}'));
-            character == '\'' && open == 0 && inside[at + 1..].trim_start().starts_with([',', '}'])
+            let ends = |rest: &str| rest.starts_with([',', '}']) || rest.starts_with(")}");
+            character == '\'' && open == 0 && ends(inside[at + 1..].trim_start())
         })?;
         args.push(&inside[..end]);
         text = inside[end + 1..].trim_start();

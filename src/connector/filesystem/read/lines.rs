@@ -25,6 +25,13 @@ pub struct TextFile {
     line_number: Option<usize>,
     /// Whether it has had only blank lines.
     is_at_head: bool,
+    /// It comes again where files were joined end to end.
+    header: Option<Vec<u8>>,
+}
+
+/// Its name has a UUID, and no extension.
+fn is_name_from_sink(name: &str) -> bool {
+    name.strip_prefix("part-").is_some_and(|rest| rest.len() >= 32 && !rest.contains('.'))
 }
 
 impl TextFile {
@@ -41,7 +48,8 @@ impl TextFile {
             fetch,
             decoder: format.decoder(request)?,
             rows: 0,
-            is_from_sink: url.rsplit('/').next().is_some_and(|name| name.starts_with("part-") && !name.contains('.')),
+            header: None,
+            is_from_sink: url.rsplit('/').next().is_some_and(is_name_from_sink),
             line_number: (split.next == 0).then_some(1),
             is_at_head: split.next == 0,
         })
@@ -68,6 +76,9 @@ impl OpenFile for TextFile {
         let ((chunk, is_last), lines) = (self.chunk(split)?, self.format.lines().unwrap_or(&OnePerLine));
         let mut text = &chunk[..];
         if split.next == 0 {
+            if !self.is_from_sink && matches!(text, [0 | 0xfe | 0xff, ..] | [_, 0, ..]) {
+                return Err(Code::BadData.with("the file is not UTF-8 text").hint("if it is UTF-16, save it as UTF-8"));
+            }
             text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
             split.next = (chunk.len() - text.len()) as i64;
         }
@@ -81,9 +92,14 @@ impl OpenFile for TextFile {
             let line = &text[..length];
             let kind = if self.is_from_sink && !line.is_empty() {
                 Line::Message
+            } else if self.header.as_deref() == Some(line) {
+                Line::Header
             } else {
                 lines.kind(line, &self.fields, self.is_at_head)?
             };
+            if kind == Line::Header && self.is_at_head {
+                self.header = Some(line.to_vec());
+            }
             self.is_at_head &= matches!(kind, Line::Blank | Line::OnlyDelimiters);
             if kind == Line::Message {
                 self.rows += self.decoder.decode(Some(line))?;
