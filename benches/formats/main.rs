@@ -27,6 +27,7 @@ const SHARED_FORMATS: [&str; 5] = ["json", "debezium-json", "canal-json", "maxwe
 const AVRO_FORMATS: [&str; 3] = ["avro", "avro-confluent", "debezium-avro-confluent"];
 const FLINK_TIMER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/formats/FlinkFormats.java");
 const CELLS: usize = 40_000;
+const FILE_ROWS: usize = 50_000;
 const TIME: Duration = Duration::from_millis(300);
 
 #[derive(Parser)]
@@ -39,8 +40,8 @@ struct Arguments {
 }
 
 /// Rows that have `groups` times a number, a text, a decimal and a timestamp.
-fn rows(groups: usize) -> Result<RecordBatch> {
-    let (count, mut random) = (CELLS / 4 / groups, fastrand::Rng::with_seed(1));
+fn rows(groups: usize, count: usize) -> Result<RecordBatch> {
+    let mut random = fastrand::Rng::with_seed(1);
     let mut columns: Vec<ArrayRef> = Vec::new();
     for _ in 0..groups {
         let mut numbers = |most: i64| Vec::from_iter((0..count).map(|_| random.i64(0..most)));
@@ -145,10 +146,11 @@ fn main() -> Result<()> {
     let _for_the_registry = runtime.enter();
     println!("| Format | Bytes | Read, ns | For a byte | Ratio | Write, ns | For a byte | Ratio |");
     println!("| --- | --: | --: | --: | --: | --: | --: | --: |");
-    for (rows, texts) in [(rows(1)?, texts(100)?), (rows(50)?, texts(5000)?)] {
+    for (groups, texts) in [(1, texts(100)?), (50, texts(5000)?)] {
+        let (rows, file) = (rows(groups, CELLS / 4 / groups)?, rows(groups, FILE_ROWS)?);
         SHARED_FORMATS.iter().try_for_each(|name| time_messages(name, &rows, flink.as_deref()))?;
         AVRO_FORMATS.iter().try_for_each(|name| time_messages(name, &rows, None))?;
-        time_parquet(&rows)?;
+        time_parquet(&file)?;
         time_messages("raw", &texts, flink.as_deref())?;
     }
     Ok(())

@@ -11,6 +11,8 @@ use arrow::array::{
     StringArray, make_array,
 };
 use arrow::buffer::MutableBuffer;
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
 use rillway_udfs::Type;
 
 use self::charset::Charset;
@@ -112,8 +114,12 @@ impl Decoder for RawDecoder {
     fn finish(&mut self) -> Result<Decoded> {
         let columns = self.column.iter().map(|(_, of)| {
             let messages = self.messages.finish();
+            self.messages = BinaryBuilder::with_capacity(messages.len(), messages.value_data().len());
             Ok(match self.layout {
                 Layout::Bytes => Arc::new(messages) as ArrayRef,
+                Layout::Text(Charset::Utf8) if let Ok(texts) = StringArray::try_from_binary(messages.clone()) => {
+                    Arc::new(texts)
+                }
                 Layout::Text(charset) => {
                     Arc::new(StringArray::from_iter(messages.iter().map(|bytes| Some(charset.decode(bytes?)))))
                 }
@@ -138,7 +144,10 @@ impl Encoder for Layout {
         let column = changes.rows.column(0);
         let mut messages = LargeBinaryBuilder::with_capacity(column.len(), 0);
         match *self {
-            Layout::Bytes => messages.extend(column.as_binary::<i32>()),
+            // The bytes are shared, and not copied.
+            Layout::Bytes | Layout::Text(Charset::Utf8) => {
+                return Ok(cast(column, &DataType::LargeBinary)?.as_binary().clone());
+            }
             Layout::Text(charset) => {
                 messages.extend(column.as_string::<i32>().iter().map(|text| Some(charset.encode(text?))));
             }
