@@ -33,7 +33,7 @@ impl ColumnStore {
                 Some(8) => Fixed::<i64>::boxed(of),
                 Some(16) => Fixed::<i128>::boxed(of),
                 _ if *of == DataType::Utf8 => {
-                    Box::new(Text { ends: vec![0], bytes: Vec::new(), validity: Validity::new() })
+                    Box::new(Text { ends: vec![(0, 0)], blocks: vec![Vec::new()], validity: Validity::new() })
                 }
                 _ => {
                     let converter = RowConverter::new(vec![SortField::new(of.clone())])?;
@@ -125,34 +125,48 @@ impl<T: ArrowNativeType> Column for Fixed<T> {
     }
 }
 
+/// Blocks grow to this, and are then never moved, so a large store is written only once.
+const BLOCK_BYTES: usize = 16 << 20;
+
 struct Text {
-    /// Row `i` is `bytes[ends[i]..ends[i + 1]]`.
-    ends: Vec<usize>,
-    bytes: Vec<u8>,
+    /// Where each row ends: a block, and a place in it. Before the first row is `(0, 0)`.
+    ends: Vec<(u32, u32)>,
+    blocks: Vec<Vec<u8>>,
     validity: Validity,
+}
+
+impl Text {
+    #[inline]
+    fn value(&self, row: u32) -> &[u8] {
+        let ((earlier_block, start), (block, end)) = (self.ends[row as usize], self.ends[row as usize + 1]);
+        &self.blocks[block as usize][if earlier_block == block { start as usize } else { 0 }..end as usize]
+    }
 }
 
 impl Column for Text {
     fn append(&mut self, array: &ArrayRef) -> Result<()> {
         let text = array.as_string::<i32>();
         let offsets = text.value_offsets();
-        let (first, last, base) = (offsets[0], offsets[text.len()], self.bytes.len());
-        self.ends.extend(offsets[1..].iter().map(|end| base + (end - first) as usize));
-        self.bytes.extend_from_slice(&text.value_data()[first as usize..last as usize]);
+        let bytes = &text.value_data()[offsets[0] as usize..offsets[text.len()] as usize];
+        if let Some(full) = self.blocks.last().filter(|last| last.capacity() - last.len() < bytes.len()) {
+            self.blocks.push(Vec::with_capacity((2 * full.capacity()).min(BLOCK_BYTES).max(bytes.len())));
+        }
+        let number = self.blocks.len() - 1;
+        let block = &mut self.blocks[number];
+        self.ends
+            .extend(offsets[1..].iter().map(|end| (number as u32, block.len() as u32 + (end - offsets[0]) as u32)));
+        block.extend_from_slice(bytes);
         self.validity.append(array);
         Ok(())
     }
 
     fn gather(&self, rows: &[u32]) -> Result<ArrayRef> {
-        let span = |row: &u32| self.ends[*row as usize]..self.ends[*row as usize + 1];
-        let total: usize = rows.iter().map(|row| span(row).len()).sum();
-        if total > i32::MAX as usize {
+        let values = Vec::from_iter(rows.iter().map(|row| self.value(*row)));
+        if values.iter().map(|value| value.len()).sum::<usize>() > i32::MAX as usize {
             return Err(Code::LimitExceeded.with("one batch holds over 2 GiB of text in a column"));
         }
-        let mut bytes = Vec::with_capacity(total);
-        rows.iter().for_each(|row| bytes.extend_from_slice(&self.bytes[span(row)]));
-        let offsets = OffsetBuffer::from_lengths(rows.iter().map(|row| span(row).len()));
-        Ok(Arc::new(StringArray::try_new(offsets, bytes.into(), self.validity.gather(rows))?))
+        let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| value.len()));
+        Ok(Arc::new(StringArray::try_new(offsets, values.concat().into(), self.validity.gather(rows))?))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Time as operators see it, and their timers. All of it is in milliseconds since 1970.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::ScalarBuffer;
@@ -100,8 +99,8 @@ pub fn checked_millis(column: &ArrayRef, name: &str) -> Result<ScalarBuffer<i64>
 pub struct Timers {
     /// By slot. [`START`] is no timer.
     due: Vec<i64>,
-    /// A timer that is put off keeps its entry, which is moved when it comes up.
-    queue: BinaryHeap<Reverse<(i64, u32)>>,
+    /// The slots of each time, which many tend to share. A timer that is put off keeps its entry until that comes up.
+    queue: BTreeMap<i64, Vec<u32>>,
 }
 
 impl Timers {
@@ -111,27 +110,36 @@ impl Timers {
 
     pub fn set(&mut self, slot: u32, due: i64) {
         if self.get(slot).is_none_or(|old| due < old) {
-            self.queue.push(Reverse((due, slot)));
+            self.enqueue(slot, due);
             self.due.resize(self.due.len().max(slot as usize + 1), START);
         }
         self.due[slot as usize] = due;
     }
 
+    fn enqueue(&mut self, slot: u32, due: i64) {
+        match self.queue.last_entry().filter(|last| *last.key() == due) {
+            Some(last) => last.into_mut().push(slot),
+            None => self.queue.entry(due).or_default().push(slot),
+        }
+    }
+
     /// No timer is due before this.
     pub fn next(&self) -> Option<i64> {
-        self.queue.peek().map(|Reverse((due, _))| *due)
+        self.queue.first_key_value().map(|(due, _)| *due)
     }
 
     /// Removes the timers up to `reached`, and returns their slots, the earliest first.
     pub fn take_due(&mut self, reached: i64) -> Vec<u32> {
         let mut slots = Vec::new();
-        while self.next().is_some_and(|due| due <= reached)
-            && let Some(Reverse((queued, slot))) = self.queue.pop()
-        {
-            match self.get(slot) {
-                Some(due) if due > queued => self.queue.push(Reverse((due, slot))),
-                Some(_) => self.due[*slots.push_mut(slot) as usize] = START,
-                None => {}
+        while let Some(first) = self.queue.first_entry().filter(|first| *first.key() <= reached) {
+            let (queued, mut waiting) = first.remove_entry();
+            waiting.sort_unstable();
+            for slot in waiting {
+                match self.get(slot) {
+                    Some(due) if due > queued => self.enqueue(slot, due),
+                    Some(_) => self.due[*slots.push_mut(slot) as usize] = START,
+                    None => {}
+                }
             }
         }
         slots
@@ -140,8 +148,6 @@ impl Timers {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use super::*;
 
     #[test]

@@ -1,14 +1,11 @@
 //! The calls into librdkafka that the rdkafka crate does not wrap. All of the project's `unsafe` is here.
 //!
-//! Taking messages one at a time locks the queue and builds an event for each, which costs more than decoding them.
-//! [`Fetcher`] takes the whole queue at once. It uses the API that has no consumer group, so reading a topic needs no
-//! rights on any group.
+//! Taking messages one at a time builds an event for each, which costs more than decoding them. [`Fetcher`] takes them in
+//! runs. It uses the API that has no consumer group, so reading a topic needs no rights on any group.
 #![allow(unsafe_code)]
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::null_mut;
 use std::thread::{self, Thread};
 use std::time::Duration;
@@ -23,6 +20,13 @@ use super::cluster::Cluster;
 use crate::error::{Code, Error, Result};
 
 const OK: rd_kafka_resp_err_t = rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR;
+
+/// Making, taking and freeing a message each write to counters that its partition shares with the fetching thread. Done
+/// for a run at once, and not between decodings, the two threads seldom contend for them.
+const RUN: usize = 256;
+/// The queue may fill as fast as it is drained.
+const DRAIN_BYTES: usize = 6 << 20;
+const DRAIN_MESSAGES: usize = 32 << 10;
 
 /// Reads partitions into one queue.
 pub struct Fetcher {
@@ -75,18 +79,37 @@ impl Fetcher {
         }
     }
 
-    /// Calls `visit` with every queued message and its split. From now on, new messages unpark this thread.
-    pub fn drain(&mut self, visit: &mut dyn FnMut(usize, &Message)) {
+    /// Calls `visit` with a bounded number of queued messages, and their splits. Any more unpark this thread.
+    pub fn drain(&mut self, mut visit: impl FnMut(usize, &Message)) {
         if self.reader.is_none() {
             let reader: *const Thread = &**self.reader.insert(Box::new(thread::current()));
             // SAFETY: the box lives until `drop` has turned the callback off, which waits for a call in progress.
             unsafe { rd_kafka_queue_cb_event_enable(self.queue, Some(unpark), reader.cast_mut().cast()) };
         }
-        let mut drain = Drain { started: &self.started, last: None, visit, panic: None };
-        // SAFETY: librdkafka calls `deliver` only during this call and on this thread, so `drain` outlives it.
-        unsafe { rd_kafka_consume_callback_queue(self.queue, 0, Some(deliver), (&raw mut drain).cast()) };
-        if let Some(panic) = drain.panic {
-            resume_unwind(panic);
+        let (mut run, mut bytes) = (Vec::<Message>::with_capacity(RUN), 0);
+        for _ in 0..DRAIN_MESSAGES / RUN {
+            // SAFETY: the queue is alive. It fills as many places as it says with messages that are then ours, and a
+            // `Message` is laid out as the pointer.
+            unsafe {
+                let count = rd_kafka_consume_batch_queue(self.queue, 0, run.as_mut_ptr().cast(), RUN);
+                run.set_len(count.try_into().unwrap_or(0));
+            }
+            for messages in run.chunk_by(|a, b| a.origin() == b.origin()) {
+                let Some(&split) = self.started.get(&messages[0].origin()) else { continue };
+                for message in messages {
+                    bytes += message.fields().len + message.fields().key_len;
+                    visit(split, message);
+                }
+            }
+            if run.len() < RUN || bytes >= DRAIN_BYTES {
+                break;
+            }
+            run.clear();
+        }
+        // The queue tells only of a message that finds it empty.
+        // SAFETY: the queue is alive.
+        if unsafe { rd_kafka_queue_length(self.queue) } > 0 {
+            thread::current().unpark();
         }
     }
 }
@@ -108,39 +131,30 @@ fn last_error(topic: &str) -> Error {
     Code::External.with(format!("cannot read topic {topic}: {code}"))
 }
 
-struct Drain<'a> {
-    started: &'a HashMap<(*mut rd_kafka_topic_t, i32), usize>,
-    /// Messages come in long runs from one partition.
-    last: Option<((*mut rd_kafka_topic_t, i32), usize)>,
-    visit: &'a mut dyn FnMut(usize, &Message),
-    /// A panic must not unwind through C, so it waits here.
-    panic: Option<Box<dyn Any + Send>>,
-}
-
-unsafe extern "C" fn deliver(message: *mut rd_kafka_message_t, drain: *mut c_void) {
-    // SAFETY: `Fetcher::drain` passed its `Drain`, and the message is valid until this returns.
-    let (drain, message) = unsafe { (&mut *drain.cast::<Drain>(), Message(message)) };
-    let from = (message.fields().rkt, message.partition());
-    if drain.last.is_none_or(|(last, _)| last != from) {
-        drain.last = drain.started.get(&from).map(|split| (from, *split));
-    }
-    if let (Some((_, split)), None) = (drain.last, &drain.panic) {
-        drain.panic = catch_unwind(AssertUnwindSafe(|| (drain.visit)(split, &message))).err();
-    }
-}
-
 unsafe extern "C" fn unpark(_: *mut rd_kafka_t, thread: *mut c_void) {
     // SAFETY: `Fetcher::drain` passed the address of its boxed thread.
     unsafe { &*thread.cast::<Thread>() }.unpark();
 }
 
-/// A message, or news of a partition. It is only ever lent out during `deliver`, while the pointer is valid.
+/// A message, or news of a partition. It is only ever lent out by [`Fetcher::drain`], so it never outlives its client.
+#[repr(transparent)]
 pub struct Message(*mut rd_kafka_message_t);
+
+impl Drop for Message {
+    fn drop(&mut self) {
+        // SAFETY: the message is ours, and is not used again.
+        unsafe { rd_kafka_message_destroy(self.0) }
+    }
+}
 
 impl Message {
     fn fields(&self) -> &rd_kafka_message_t {
-        // SAFETY: the pointer is valid for as long as `self` is lent.
+        // SAFETY: the pointer is valid until `drop`.
         unsafe { &*self.0 }
+    }
+
+    fn origin(&self) -> (*mut rd_kafka_topic_t, i32) {
+        (self.fields().rkt, self.partition())
     }
 
     /// # Safety

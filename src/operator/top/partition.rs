@@ -15,7 +15,12 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(key: &[u8], row: &[u8]) -> Self {
-        Entry { bytes: [key, row].concat().into(), key_length: key.len() }
+        let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, key.len() + row.len()).collect();
+        if let Some((own_key, own_row)) = Arc::get_mut(&mut bytes).map(|bytes| bytes.split_at_mut(key.len())) {
+            own_key.copy_from_slice(key);
+            own_row.copy_from_slice(row);
+        }
+        Entry { bytes, key_length: key.len() }
     }
 
     pub fn key(&self) -> &[u8] {

@@ -10,7 +10,7 @@ use super::arithmetic::{Arithmetic, Kernel, integers};
 use crate::binder::Binder;
 use crate::kernel::Input;
 use crate::types::Type;
-use crate::value::{MILLIS_PER_DAY, Moment};
+use crate::value::{MAX_DAYS, MILLIS_PER_DAY, Moment};
 
 impl Binder<'_> {
     /// One operand or both are intervals. Gives `None` if the operator does not take these types.
@@ -52,6 +52,13 @@ fn shifted_type(of: &Type, interval: &Expr) -> Type {
 /// Moves a date, time or timestamp. Like Flink, it moves an instant on the calendar of UTC.
 fn shift(arithmetic: &Arithmetic, input: &Input) -> Result<ArrayRef> {
     let (value, amount) = (input[0].integers(), input[1].integers());
+    if let (Type::Timestamp(3) | Type::TimestampLtz(3), Type::IntervalMillis) = (&arithmetic.left, &arithmetic.right) {
+        // As in nearly every watermark, which needs no calendar.
+        let (sign, range) =
+            (if arithmetic.op == Minus { -1 } else { 1 }, -MAX_DAYS * MILLIS_PER_DAY..(MAX_DAYS + 1) * MILLIS_PER_DAY);
+        let moved = |row| value(row).checked_add(amount(row).checked_mul(sign)?).filter(|time| range.contains(time));
+        return input.output().values(moved, |row| arithmetic.fail(input, row));
+    }
     let shifted = |row| {
         let moment = Moment::of(value(row), &arithmetic.left);
         let amount = if arithmetic.op == Minus { amount(row).checked_neg()? } else { amount(row) };

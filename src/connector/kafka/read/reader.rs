@@ -91,7 +91,7 @@ impl Reader for KafkaReader {
         self.start_new_splits(&mut None)?;
         if let Some(fetcher) = &mut self.fetcher {
             let (mut outcome, mut heard) = (Ok(()), false);
-            fetcher.drain(&mut |split, message| {
+            fetcher.drain(|split, message| {
                 heard = true;
                 match message.error() {
                     None => self.is_at_end[split] = false,

@@ -51,7 +51,7 @@ pub fn last(properties: &Properties, id: &str, give_up: GiveUp) -> Result<Option
     let (mut last, mut fault, mut advanced) = (None, None, Instant::now());
     while next < end {
         let before = next;
-        fetcher.drain(&mut |_, message| match message.error() {
+        fetcher.drain(|_, message| match message.error() {
             Some(RDKafkaErrorCode::PartitionEOF) => next = next.max(message.offset()),
             Some(code) => fault = Some(code),
             None => {

@@ -64,7 +64,7 @@ impl Column {
         if self.len < row {
             self.pad(row);
         }
-        if context.placeholders.iter().any(|placeholder| cursor.is_at(placeholder)) && !self.takes_placeholder {
+        if !context.placeholders.is_empty() && self.is_at_unfilled_placeholder(cursor, context) {
             return Err(self.unavailable());
         }
         let start = cursor.position();
@@ -82,6 +82,10 @@ impl Column {
         }
         self.len = row + 1;
         Ok(())
+    }
+
+    fn is_at_unfilled_placeholder(&self, cursor: &Cursor, context: &Context) -> bool {
+        !self.takes_placeholder && context.placeholders.iter().any(|placeholder| cursor.is_at(placeholder))
     }
 
     /// Has `push` add the value of `row`, which is past the last. It returns whether it did.

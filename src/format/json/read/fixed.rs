@@ -12,7 +12,7 @@ use rillway_udfs::types::timestamp_unit;
 
 use super::Context;
 use super::buffer::next_capacity;
-use super::time::{self, Moment, NANOS_PER_DAY};
+use super::time::{self, LastMinute, Moment, NANOS_PER_DAY};
 use crate::error::Result;
 use crate::format::json::options::TimestampStandard;
 use crate::format::json::syntax::{Cursor, Node, Number};
@@ -42,12 +42,19 @@ pub struct Fixed {
     /// In bytes. A BOOLEAN takes a whole one until the batch ends.
     width: usize,
     values: MutableBuffer,
+    last_minute: LastMinute,
 }
 
 impl Fixed {
     pub fn new(of: &Type) -> Self {
         let width = of.data_type().primitive_width().unwrap_or(1);
-        Fixed { of: of.clone(), spelling: Spelling::Usual, width, values: MutableBuffer::new(0) }
+        Fixed {
+            of: of.clone(),
+            spelling: Spelling::Usual,
+            width,
+            values: MutableBuffer::new(0),
+            last_minute: LastMinute::default(),
+        }
     }
 
     /// Reads the value that starts with `first`, and returns whether it fits.
@@ -106,7 +113,9 @@ impl Fixed {
             _ => {}
         }
         match self.of {
-            Type::Timestamp(_) => self.push_moment(time::timestamp(text, standard)?),
+            Type::Timestamp(_) => {
+                self.last_minute.timestamp(text, standard).and_then(|moment| self.push_moment(moment))
+            }
             Type::TimestampLtz(_) => self.push_moment(time::instant(text, standard)?),
             Type::Date => self.push(time::date(text)),
             Type::Time(_) => self.push_time(time::time(text)?),
@@ -152,7 +161,7 @@ impl Fixed {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_moment(&mut self, Moment { days, nanos }: Moment) -> Option<()> {
         match self.of {
             Type::Timestamp(precision) | Type::TimestampLtz(precision) => {

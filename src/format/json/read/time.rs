@@ -7,6 +7,7 @@ use crate::format::json::options::TimestampStandard;
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
 
+#[derive(Clone, Copy)]
 pub struct Moment {
     /// Since 1970.
     pub days: i32,
@@ -32,10 +33,34 @@ pub fn time(mut text: &[u8]) -> Option<i64> {
     text.is_empty().then_some(nanos % NANOS_PER_DAY)
 }
 
-#[inline]
-pub fn timestamp(mut text: &[u8], standard: TimestampStandard) -> Option<Moment> {
+fn timestamp(mut text: &[u8], standard: TimestampStandard) -> Option<Moment> {
     let style = if standard == TimestampStandard::Iso { Style::Strict } else { Style::Smart };
     take_moment(&mut text, standard, style).filter(|_| text.is_empty())
+}
+
+/// Remembers the last timestamp's minute, which the next one of a stream nearly always shares.
+#[derive(Default)]
+pub struct LastMinute(Option<([u8; 16], Moment)>);
+
+impl LastMinute {
+    /// What [`timestamp`] gives.
+    #[inline(always)]
+    pub fn timestamp(&mut self, text: &[u8], standard: TimestampStandard) -> Option<Moment> {
+        if let (Some((known, start)), Some((minute, mut rest))) = (&self.0, text.split_first_chunk())
+            && known == minute
+            && let Some(second @ ..60) = take_pair_after(&mut rest, b':')
+        {
+            let nanos = start.nanos + i64::from(second) * NANOS_PER_SECOND + i64::from(take_fraction(&mut rest));
+            return rest.is_empty().then_some(Moment { nanos, ..*start });
+        }
+        let moment = timestamp(text, standard)?;
+        if let Some((minute, [b':', ..])) =
+            text.split_first_chunk().filter(|_| text[4] == b'-' && moment.nanos < NANOS_PER_DAY)
+        {
+            self.0 = Some((*minute, Moment { nanos: moment.nanos - moment.nanos % (60 * NANOS_PER_SECOND), ..moment }));
+        }
+        Some(moment)
+    }
 }
 
 pub fn instant(mut text: &[u8], standard: TimestampStandard) -> Option<Moment> {
@@ -135,4 +160,20 @@ fn eat(text: &mut &[u8], byte: u8) -> bool {
         *text = &text[1..];
     }
     found
+}
+
+#[test]
+fn remembering_the_minute_changes_nothing() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for standard in [TimestampStandard::Sql, TimestampStandard::Iso] {
+        let mut last = LastMinute::default();
+        for _ in 0..20_000 {
+            let minute =
+                random.choice(["2031-04-31 07:08", "2031-05-06T24:00", "2031-05-06T07:08", "+12031-05-06 07:08"]);
+            let rest = random.choice(["", ":00", ":09.5", ":60", ":59.1234567891", ":09.", ":09Z", ":9"]);
+            let text = [minute, rest].map(Option::unwrap).concat().into_bytes();
+            let parts = |moment: Option<Moment>| moment.map(|own| (own.days, own.nanos));
+            assert_eq!(parts(last.timestamp(&text, standard)), parts(timestamp(&text, standard)));
+        }
+    }
 }

@@ -7,12 +7,14 @@ const WIDTH: usize = 16;
 /// The bytes from `at` on, with zeros past the end.
 #[inline(always)]
 pub fn window(bytes: &[u8], at: usize) -> [u8; WIDTH] {
-    match bytes.get(at..).and_then(<[u8]>::first_chunk) {
+    match bytes.get(at..at.wrapping_add(WIDTH)).and_then(<[u8]>::as_array) {
         Some(window) => *window,
         None => last_window(bytes, at).to_le_bytes(),
     }
 }
 
+#[cold]
+#[inline(never)]
 fn last_window(bytes: &[u8], at: usize) -> u128 {
     match (bytes.get(at..).unwrap_or_default(), bytes.last_chunk()) {
         ([], _) => 0,
