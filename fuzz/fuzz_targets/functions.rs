@@ -5,9 +5,10 @@
 #[expect(dead_code, reason = "the tests use more of it")]
 mod harness;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, StringArray};
+use datafusion::logical_expr::Expr;
 use harness::Table;
 use rillway_udfs::*;
 
@@ -26,15 +27,21 @@ const CALLS: [&str; 16] = [
     "PRINTF(pattern, text, 12, 1.5, 2e-7)",
     "PARSE_URL(pattern, 'QUERY', text)",
     "CAST(pattern AS TIMESTAMP(9))",
-    "CAST(pattern AS DECIMAL(38, 9))",
+    "CAST(pattern AS DECIMAL(38, 18))",
     "INET_ATON(pattern)",
 ];
+
+static BOUND: LazyLock<[Expr; CALLS.len()]> = LazyLock::new(|| CALLS.map(|call| table("", "").bind(call).unwrap()));
+
+fn table(pattern: &str, text: &str) -> Table {
+    let column = |name, value| (name, Type::STRING, Arc::new(StringArray::from(vec![value])) as ArrayRef);
+    Table::of(vec![column("pattern", pattern), column("text", text)], 1)
+}
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [chosen, rest @ ..] = input else { return };
     let Ok(rest) = str::from_utf8(rest) else { return };
     let (pattern, text) = rest.split_once('\n').unwrap_or((rest, ""));
-    let column = |name, value| (name, Type::STRING, Arc::new(StringArray::from(vec![value])) as ArrayRef);
-    let table = Table::of(vec![column("pattern", pattern), column("text", text)], 1);
-    let _ = table.evaluate(&table.bind(CALLS[usize::from(*chosen) % CALLS.len()]).unwrap());
+    let call = &BOUND[usize::from(*chosen) % CALLS.len()];
+    let _ = table(pattern, text).evaluate(call);
 });
