@@ -55,6 +55,7 @@ fn a_file_as_people_save_it_gives_the_clean_result_or_its_cause() {
         ("json", texts, format!("{json}{{}} and {{}}").into_bytes(), ["the end of the line, found 'and {}'", "line 3"]),
         ("csv", typed, format!("Town,When\n{csv}").into_bytes(), ["a header or a title", "line 1"]),
         ("json", texts, b"[\n  {}\n]".into(), ["spread over lines", "line 1"]),
+        ("csv", texts, b"shop, order_day\nnorth, May".into(), ["set 'csv.trim-spaces'", "line 1"]),
         ("parquet", texts, csv.into(), ["cannot read Parquet", "data"]),
         ("csv", texts, utf16, ["the file is not UTF-8", "line 1"]),
         ("json", typed, format!("Export\n{json}").into_bytes(), ["an object", "line 1"]),

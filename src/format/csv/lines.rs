@@ -3,7 +3,7 @@
 use rillway_udfs::Type;
 use rillway_udfs::text::parse_double;
 
-use super::options::{CsvOptions, HAS_HEADER};
+use super::options::{CsvOptions, HAS_HEADER, TRIM_SPACES};
 use super::syntax::Fields;
 use crate::error::{Code, Result};
 use crate::format::{Line, Lines, line_length};
@@ -76,6 +76,14 @@ impl Lines for CsvOptions {
         }
         let named = places.iter().flatten().count();
         if named == columns.len() {
+            let is_text = |(_, of): &(String, Type)| matches!(of, Type::Char(_) | Type::VarChar(_));
+            let is_spaced = fields[1..].iter().all(|field| field.starts_with(' '));
+            if is_spaced && !self.states_trimming && columns[1..].iter().any(is_text) {
+                let key = format!("{}{}", self.prefix, TRIM_SPACES.key);
+                return Err(Code::BadData
+                    .with("the header has a space after each delimiter, which would become part of each text")
+                    .hint(format!("set '{key}' to 'true' to drop such spaces, or to 'false' to keep them")));
+            }
             return Ok(Line::Header);
         }
         if named > 0 || !self.ignore_parse_errors && self.has_only_words(&fields, columns) {

@@ -50,6 +50,8 @@ pub struct CsvOptions {
     pub has_header: Option<bool>,
     pub ignore_parse_errors: bool,
     pub trim_spaces: bool,
+    /// Whether the table says so, one way or the other.
+    pub states_trimming: bool,
     pub ignore_extra_fields: bool,
     pub allow_trailing_comma: bool,
     pub fail_on_missing_columns: bool,
@@ -118,6 +120,7 @@ impl CsvOptions {
             has_header: options.get(&HAS_HEADER)?,
             ignore_parse_errors: options.require(&IGNORE_PARSE_ERRORS)?,
             trim_spaces: options.require(&TRIM_SPACES)?,
+            states_trimming: options.has(&TRIM_SPACES),
             ignore_extra_fields: options.require(&IGNORE_EXTRA_FIELDS)?,
             allow_trailing_comma: options.require(&ALLOW_TRAILING_COMMA)?,
             fail_on_missing_columns: options.require(&FAIL_ON_MISSING_COLUMNS)?,
