@@ -23,7 +23,7 @@ pub const NAME: &str = "parquet";
 
 declare! {
     /// How a sink compresses. Any of them can be read.
-    COMPRESSION: fn() -> Compression = choice("compression", COMPRESSIONS).or("SNAPPY");
+    COMPRESSION: Codec = choice("compression", COMPRESSIONS).or("SNAPPY");
     /// The unit in which a sink writes timestamps. By default it is the one that keeps each column's digits.
     UNIT: TimeUnit = choice("timestamp.time.unit", UNITS);
     /// A sink cannot write INT96, which Parquet has deprecated. It can be read.
@@ -43,7 +43,10 @@ declare! {
 const UNITS: &[(&str, TimeUnit)] =
     &[("millis", TimeUnit::Millisecond), ("micros", TimeUnit::Microsecond), ("nanos", TimeUnit::Nanosecond)];
 
-const COMPRESSIONS: &[(&str, fn() -> Compression)] = &[
+/// The default levels are no constants.
+type Codec = fn() -> Compression;
+
+const COMPRESSIONS: &[(&str, Codec)] = &[
     ("UNCOMPRESSED", || Compression::UNCOMPRESSED),
     ("SNAPPY", || Compression::SNAPPY),
     ("GZIP", || Compression::GZIP(Default::default())),
