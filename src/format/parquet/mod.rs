@@ -34,7 +34,7 @@ declare! {
     ROW_GROUP_SIZE: Size = option("block.size").or("128MiB");
     /// About the most that a page has.
     PAGE_SIZE: Size = option("page.size").or("1MiB");
-    /// Whether a sink tries dictionaries.
+    /// Whether a sink tries dictionaries, for the columns whose first values repeat.
     HAS_DICTIONARIES: bool = option("enable.dictionary").or("true");
     /// it tunes Flink's reader and writer
     TUNING: () = idle(&["batch-size", "dictionary.page.size", "writer.max-padding"]);

@@ -92,6 +92,14 @@ fn an_int96_in_the_year_9999_does_not_wrap_around() {
 }
 
 #[test]
+fn only_a_column_that_repeats_gets_a_dictionary() {
+    let json: String = (0..2000).map(|row| format!(r#"{{"id": {row}, "kind": {}}}"#, row % 9)).collect();
+    let file = Bytes::from(file(&columns(&[("id", Type::Int), ("kind", Type::Int)]), &json));
+    let footer = parquet::file::metadata::ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+    assert_eq!([0, 1].map(|at| footer.row_group(0).column(at).dictionary_page_offset().is_some()), [false, true]);
+}
+
+#[test]
 fn a_damaged_file_is_bad_data() {
     let ((columns, json), mut random) = (sample(), fastrand::Rng::with_seed(1));
     let (whole, mut refused) = (file(&columns, json), 0);

@@ -1,12 +1,15 @@
 //! Writes in two steps: rows become pieces, which a checkpoint can store, and pieces become a file.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StructArray};
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
+use arrow::row::{RowConverter, SortField};
 use bytes::Bytes;
+use hashbrown::HashSet;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::errors::ParquetError;
@@ -15,8 +18,22 @@ use rillway_udfs::Type;
 use super::{Parquet, cast};
 use crate::error::{Code, Result};
 
+/// How many of a column's first values tell whether it repeats.
+const SAMPLE: Range<usize> = 1024..4096;
+
 fn field(name: &str, values: &dyn Array, is_nullable: bool) -> Arc<Field> {
     Arc::new(Field::new(name, values.data_type().clone(), is_nullable))
+}
+
+/// A dictionary of such values costs most of the time to write them, and makes the file larger.
+fn seldom_repeats(values: &ArrayRef) -> Result<bool> {
+    if values.data_type().is_nested() || values.len() < SAMPLE.start {
+        return Ok(false);
+    }
+    let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
+    let sample = converter.convert_columns(&[values.slice(0, values.len().min(SAMPLE.end))])?;
+    let distinct = sample.iter().map(|value| value.data()).collect::<HashSet<_>>().len();
+    Ok(distinct * 100 >= sample.num_rows() * 98)
 }
 
 impl Parquet {
@@ -32,8 +49,16 @@ impl Parquet {
     pub fn file(&self, pieces: &[Bytes]) -> Result<Vec<u8>> {
         let failed = |cause: ParquetError| Code::Internal.with(format!("cannot write Parquet: {cause}"));
         let open = |piece: &Bytes| StreamReader::try_new(std::io::Cursor::new(piece.clone()), None);
-        let options = ArrowWriterOptions::new().with_properties((*self.properties).clone());
-        let (schema, options) = (open(&pieces[0])?.schema(), options.with_skip_arrow_metadata(true));
+        let (mut first, mut properties) = (open(&pieces[0])?, (*self.properties).clone().into_builder());
+        let schema = first.schema();
+        for (field, values) in
+            schema.fields().iter().zip(first.next().transpose()?.iter().flat_map(RecordBatch::columns))
+        {
+            if seldom_repeats(values)? {
+                properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+            }
+        }
+        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
         let mut writer = ArrowWriter::try_new_with_options(Vec::new(), schema, options).map_err(failed)?;
         for piece in pieces {
             open(piece)?.try_for_each(|rows| writer.write(&rows?).map_err(failed))?;
