@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 
 use arrow::array::{
     ArrayRef, Decimal128Array, Int64Array, LargeBinaryArray, RecordBatch, StringArray, TimestampMillisecondArray,
+    UInt32Array,
 };
+use arrow::compute::take_arrays;
 use bytes::Bytes;
 use clap::Parser;
 use rillway::change::Changes;
@@ -20,6 +22,10 @@ use rillway::format::{self, DecodeRequest, Site, Usage};
 use rillway::options::{OptionMap, Options};
 use rillway_udfs::Type;
 
+/// As in the server.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Flink's distribution has these, and not the others.
@@ -27,7 +33,8 @@ const SHARED_FORMATS: [&str; 5] = ["json", "debezium-json", "canal-json", "maxwe
 const AVRO_FORMATS: [&str; 3] = ["avro", "avro-confluent", "debezium-avro-confluent"];
 const FLINK_TIMER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/formats/FlinkFormats.java");
 const CELLS: usize = 40_000;
-const FILE_ROWS: usize = 50_000;
+const FILE_BATCH_ROWS: usize = 2000;
+const FILE_ROWS: usize = 10 * FILE_BATCH_ROWS;
 const TIME: Duration = Duration::from_millis(300);
 
 #[derive(Parser)]
@@ -122,10 +129,16 @@ fn time_flink(jars: &str, name: &str, request: &DecodeRequest, messages: &LargeB
     times.try_into().map_err(|_| String::from_utf8_lossy(&output.stderr).into())
 }
 
-/// All the rows are one file.
-fn time_parquet(rows: &RecordBatch) -> Result<()> {
-    let (request, parquet) = (request(rows)?, Parquet::new(&Options::new(&OptionMap::new()))?);
-    let write = || parquet.file(&[parquet.piece(&request.columns, rows.columns())?.into()]);
+/// All the rows are one file. As in a sink, they come a batch at a time.
+fn time_parquet(rows: &RecordBatch, compression: &str) -> Result<()> {
+    let options = OptionMap::from([("parquet.compression".to_owned(), compression.to_owned())]);
+    let (request, parquet) = (request(rows)?, Parquet::new(&Options::new(&options))?);
+    let piece = |start: usize| {
+        let batch = UInt32Array::from_iter_values((start as u32..).take(FILE_BATCH_ROWS));
+        Ok(parquet.piece(&request.columns, &take_arrays(rows.columns(), &batch, None)?)?.into())
+    };
+    let pieces = || (0..rows.num_rows()).step_by(FILE_BATCH_ROWS).map(piece).collect::<Result<Vec<_>>>();
+    let write = || -> Result<_> { Ok(parquet.file(&pieces()?)?) };
     let file = Bytes::from(write()?);
     let read = || -> Result<_> {
         let whole = file.clone();
@@ -136,7 +149,7 @@ fn time_parquet(rows: &RecordBatch) -> Result<()> {
         }
         Ok(())
     };
-    report("parquet", rows, file.len(), [fastest(read)?, fastest(|| Ok(write().map(drop)?))?], None);
+    report(&format!("parquet {compression}"), rows, file.len(), [fastest(read)?, fastest(|| write().map(drop))?], None);
     Ok(())
 }
 
@@ -150,7 +163,7 @@ fn main() -> Result<()> {
         let (rows, file) = (rows(groups, CELLS / 4 / groups)?, rows(groups, FILE_ROWS)?);
         SHARED_FORMATS.iter().try_for_each(|name| time_messages(name, &rows, flink.as_deref()))?;
         AVRO_FORMATS.iter().try_for_each(|name| time_messages(name, &rows, None))?;
-        time_parquet(&file)?;
+        ["uncompressed", "snappy"].iter().try_for_each(|compression| time_parquet(&file, compression))?;
         time_messages("raw", &texts, flink.as_deref())?;
     }
     Ok(())

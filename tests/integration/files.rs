@@ -56,6 +56,7 @@ fn a_file_as_people_save_it_gives_the_clean_result_or_its_cause() {
         ("csv", typed, format!("Town,When\n{csv}").into_bytes(), ["a header or a title", "line 1"]),
         ("json", texts, b"[\n  {}\n]".into(), ["spread over lines", "line 1"]),
         ("csv", texts, b"shop, order_day\nnorth, May".into(), ["set 'csv.trim-spaces'", "line 1"]),
+        ("csv", texts, format!("Sales,\n,\nshop,order_day\n{csv}").into_bytes(), ["other lines above it", "line 3"]),
         ("parquet", texts, csv.into(), ["cannot read Parquet", "data"]),
         ("csv", texts, utf16, ["the file is not UTF-8", "line 1"]),
         ("json", typed, format!("Export\n{json}").into_bytes(), ["an object", "line 1"]),

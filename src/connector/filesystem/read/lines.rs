@@ -8,9 +8,10 @@ use rillway_udfs::Type;
 use super::OpenFile;
 use crate::connector::{Reading, Split};
 use crate::error::{Code, Error, Result};
-use crate::format::{DecodeRequest, Decoded, Decoder, Fetch, Format, Line, OnePerLine, Tolerated};
+use crate::format::{DecodeRequest, Decoded, Decoder, Fetch, Format, Line, Lines, OnePerLine, Tolerated};
 
 const CHUNK_BYTES: u64 = 1 << 20;
+const MAX_TITLE_LINES: usize = 20;
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
 pub struct TextFile {
@@ -55,6 +56,12 @@ impl TextFile {
         })
     }
 
+    /// A spreadsheet pads a title with delimiters, which lets it pass for a row of texts.
+    fn is_header_below_title(&self, lines: &dyn Lines, line: &[u8]) -> bool {
+        let may_be = self.line_number.is_some_and(|number| number <= MAX_TITLE_LINES) && self.header.is_none();
+        may_be && !self.is_at_head && matches!(lines.kind(line, &self.fields, true), Ok(Line::Header))
+    }
+
     /// At least one whole line from where the split stands, and whether that is all the rest of the file.
     fn chunk(&self, split: &Split) -> Result<(Bytes, bool)> {
         let lines = self.format.lines().unwrap_or(&OnePerLine);
@@ -94,6 +101,9 @@ impl OpenFile for TextFile {
                 Line::Message
             } else if self.header.as_deref() == Some(line) {
                 Line::Header
+            } else if self.is_header_below_title(lines, line) {
+                let error = Code::BadData.with("this line is a header, but has other lines above it");
+                return Err(error.hint("remove those, or if all are rows set 'csv.ignore-first-line' = 'false'"));
             } else {
                 lines.kind(line, &self.fields, self.is_at_head)?
             };
